@@ -1,0 +1,1 @@
+"""The rules of the chiron dataset, one module a stage."""

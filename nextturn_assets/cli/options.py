@@ -1,0 +1,128 @@
+"""Options and output that the commands share."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import click
+
+from nextturn_assets.errors import NextturnError
+from nextturn_assets.settings import DATASETS, Project, load_project
+
+if TYPE_CHECKING:
+    from nextturn_assets.release.manifest import Release
+
+PATH = click.Path(path_type=Path)
+POSITIVE = click.IntRange(min=1)
+dataset_argument = click.argument("dataset", type=click.Choice(DATASETS, case_sensitive=False))
+release_option = click.option("--release", metavar="ID", help="A kept release, or a path, in place of the current one.")
+output_option = click.option("--output", "-o", type=PATH, help="A new file, in place of stdout.")
+
+
+@dataclass
+class Call:
+    config: Path | None
+    overrides: dict[str, str]
+    as_json: bool
+
+    @cached_property
+    def project(self) -> Project:
+        return load_project(self.config, self.overrides)
+
+    def release(self, dataset: str, name: str | None) -> "Release":
+        from nextturn_assets.release.shelf import Shelf
+
+        return Shelf(self.project.data_dir, dataset).open(name)
+
+    def report(self, data: Any, lines: Iterable[str]) -> None:
+        click.echo(json.dumps(data, indent=2) if self.as_json else "\n".join(map(printable, lines)))
+
+
+def command(*, reports: bool = True, name: str | None = None) -> Callable[[Callable[..., None]], click.Command]:
+    """A command whose first parameter is a Call, made from the options that every command takes."""
+
+    def declare(function: Callable[..., None]) -> click.Command:
+        @wraps(function)
+        def run(config: Path | None, pairs: tuple[str, ...], as_json: bool = False, **options: Any) -> None:
+            for pair in pairs:
+                if "=" not in pair:
+                    raise NextturnError(f"--set takes KEY=VALUE, as in followups.seed=7, not {pair!r}.")
+            overrides = {key.strip(): _unquoted(value) for key, _, value in (pair.partition("=") for pair in pairs)}
+            function(Call(config, overrides, as_json), **options)
+
+        made = click.command(name or function.__name__)(run)
+        made.params.append(click.Option(["--config"], type=PATH, help="The settings file."))
+        made.params.append(
+            click.Option(["--set", "pairs"], multiple=True, metavar="KEY=VALUE", help="Override a setting.")
+        )
+        if reports:
+            made.params.append(click.Option(["--json", "as_json"], is_flag=True, help="Report as JSON."))
+        return made
+
+    return declare
+
+
+def _unquoted(value: str) -> str:
+    return value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'" else value
+
+
+def printable(line: str) -> str:
+    """Source text must not reach a terminal as control codes."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in line)
+
+
+def aligned(rows: Sequence[Sequence[object]], indent: str = "") -> list[str]:
+    cells = [[f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [
+        (
+            indent
+            + "  ".join(
+                (text.rjust if isinstance(cell, int) else text.ljust)(width)
+                for cell, text, width in zip(row, texts, widths, strict=True)
+            )
+        ).rstrip()
+        for row, texts in zip(rows, cells, strict=True)
+    ]
+
+
+def nearby(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def now_and_then(seconds: float = 5) -> Callable[[str], None]:
+    """Progress for long work, on stderr."""
+    last = time.monotonic()
+
+    def show(text: str) -> None:
+        nonlocal last
+        if time.monotonic() - last > seconds:
+            last = time.monotonic()
+            click.echo(text, err=True)
+
+    return show
+
+
+@contextmanager
+def writing(output: Path | None) -> Iterator[BinaryIO]:
+    from nextturn_assets.store.files import replacing
+
+    if output is None:
+        yield sys.stdout.buffer
+        return
+    if output.exists():
+        raise NextturnError(f"{output} exists. Remove it, or choose another file.")
+    with replacing(output) as temporary, temporary.open("wb") as stream:
+        yield stream
+
+
+def without_pandas() -> None:
+    from nextturn_assets.store.tables import skip_pandas
+
+    skip_pandas()

@@ -1,0 +1,25 @@
+"""The error that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class NextturnError(Exception):
+    """A mistake or fault that the user can remedy. It is shown without a traceback."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> NextturnError:
+    choices = list(known)
+    close = get_close_matches(name, choices, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(choices)}."
+    return NextturnError(f"Unknown {what} {name!r}. {hint}")
+
+
+def needs_extra(feature: str, extra: str) -> NextturnError:
+    return NextturnError(f'{feature} needs the {extra} extra. In the checkout, run: pip install ".[{extra}]"')
+
+
+def some(names: Iterable[object], limit: int = 5) -> str:
+    """The first few names, for a message."""
+    listed = [repr(name) for name in names]
+    return ", ".join(listed[:limit]) + (f" and {len(listed) - limit} more" if len(listed) > limit else "")

@@ -1,0 +1,1 @@
+"""Prompts, answers, scores, model loss and the leak audit."""

@@ -1,0 +1,1 @@
+"""The rules of the followups dataset, one module a stage."""

@@ -1,0 +1,1 @@
+"""The graph as Dagster assets, checks, jobs and a schedule."""

@@ -1,0 +1,49 @@
+"""The Dagster instance that holds a project's run history."""
+
+import os
+import shutil
+from pathlib import Path
+
+import dagster as dg
+import yaml
+
+from nextturn_assets.store.files import replacing, temporary_in
+
+# The checkout's dagster.yaml says the same, and gives the reasons.
+INSTANCE_SETTINGS = {
+    "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
+    "run_coordinator": {"module": "dagster._core.run_coordinator", "class": "DefaultRunCoordinator"},
+    "telemetry": {"enabled": False},
+    "nux": {"enabled": False},
+}
+
+
+def home_of(data_dir: Path) -> Path:
+    """DAGSTER_HOME if it is set, or else a folder among the data, made if need be."""
+    if named := os.environ.get("DAGSTER_HOME"):
+        home = Path(named).expanduser().absolute()
+        home.mkdir(parents=True, exist_ok=True)
+        return home
+    home = data_dir.resolve() / "dagster"
+    if not home.exists():
+        # A start that is killed, or meets another, would leave the databases half made.
+        draft = temporary_in(home.parent)
+        try:
+            with dg.DagsterInstance.from_config(str(_configured(draft))) as instance:
+                instance.get_runs_count()
+                instance.all_asset_keys()
+                instance.all_instigator_state()
+            draft.rename(home)
+        except OSError:
+            if not home.exists():
+                raise
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    return _configured(home)
+
+
+def _configured(home: Path) -> Path:
+    if not (home / "dagster.yaml").exists():
+        with replacing(home / "dagster.yaml") as temporary:
+            temporary.write_text(yaml.safe_dump(INSTANCE_SETTINGS), encoding="utf-8")
+    return home

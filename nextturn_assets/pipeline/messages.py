@@ -1,0 +1,24 @@
+"""What passes between a build and its builder process."""
+
+import msgspec
+
+from nextturn_assets.settings import Project
+from nextturn_assets.store.cache import Check
+
+
+class Order(msgspec.Struct):
+    project: Project
+    assets: list[str]
+    adopt: dict[str, str]
+
+
+class Progress(msgspec.Struct, tag=True):
+    text: str
+
+
+class Outcome(msgspec.Struct, tag=True):
+    stage: str
+    fingerprint: str = ""
+    computed: bool = False
+    error: str = ""
+    checks: list[Check] = []

@@ -1,0 +1,1 @@
+"""Release folders: writing, keeping, verifying, comparing and publishing them."""

@@ -1,0 +1,85 @@
+"""A release folder, as its manifest describes it."""
+
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import msgspec
+
+from nextturn_assets.errors import NextturnError, unknown
+from nextturn_assets.settings import DATASETS
+from nextturn_assets.store.promises import Promise
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+RAW = "raw/"
+LICENCE_NOTICE = Promise("licence_notice", "The card states the source's terms, credits it and says what was changed.")
+
+
+class Origin(msgspec.Struct):
+    name: str
+    revision: str
+    digest: str
+
+
+class Step(msgspec.Struct):
+    stage: str
+    kept: int
+    dropped: dict[str, int]
+
+
+class Split(msgspec.Struct):
+    rows: int
+    files: list[str]
+
+
+class Manifest(msgspec.Struct, kw_only=True):
+    """Holds no time, path or secret: equal builds give equal bytes, which name the release."""
+
+    format_version: int = FORMAT_VERSION
+    dataset: str
+    source: Origin
+    tokenizer: Origin | None = None
+    license: str
+    notice: str
+    settings: dict[str, Any]
+    libraries: dict[str, str]
+    rows_in: int
+    funnel: list[Step]
+    splits: dict[str, Split]
+    totals: dict[str, int]
+    remarks: list[str] = []
+    sha256: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Release:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def at(cls, folder: Path) -> "Release":
+        try:
+            fields = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=dict[str, Any])
+            if fields.get("format_version", 0) > FORMAT_VERSION:
+                raise NextturnError(f"The release {folder.name} is from a newer nextturn. Upgrade to open it.")
+            manifest = msgspec.convert(fields, Manifest)
+        except (FileNotFoundError, NotADirectoryError):
+            raise NextturnError(f"{folder} is not a release: it has no {MANIFEST}.") from None
+        except (ValueError, TypeError) as error:
+            raise NextturnError(f"The {MANIFEST} of {folder.name} is damaged: {error}") from None
+        listed = {name for split in manifest.splits.values() for name in split.files}
+        escapes = any(name.startswith("/") or ".." in PurePosixPath(name).parts for name in manifest.sha256)
+        if escapes or not listed <= manifest.sha256.keys() or manifest.dataset not in DATASETS:
+            raise NextturnError(f"The {MANIFEST} of {folder.name} is damaged: it names files that are not its own.")
+        # Resolved, so that a reader is not switched to another release half way.
+        return cls(folder.resolve(), manifest)
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    def files(self, split: str) -> list[Path]:
+        if split not in self.manifest.splits:
+            raise unknown(f"{self.manifest.dataset} split", split, self.manifest.splits)
+        return [self.folder / name for name in self.manifest.splits[split].files]

@@ -1,0 +1,1 @@
+"""From a location to bytes, and from bytes to conversations or utterances."""

@@ -1,0 +1,110 @@
+"""ConvoKit corpora in the old and the current layout. Their pickled side files are never opened."""
+
+import json
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from nextturn_assets.errors import NextturnError
+from nextturn_assets.sources.archives import SourceFile
+from nextturn_assets.sources.formats import Id
+from nextturn_assets.sources.forums.utterance import Time, Utterance, forum_format
+from nextturn_assets.sources.records import whole_characters
+from nextturn_assets.store.files import FileState, content_digest, temporary_in
+
+_UTTERANCES = ("utterances.jsonl", "utterances.json")
+
+
+class Meta(msgspec.Struct, gc=False):
+    subreddit: Any = None
+
+
+class Line(msgspec.Struct, kw_only=True, gc=False):
+    id: Id
+    text: str | None
+    timestamp: Time = None
+    speaker: Id = None
+    user: Id = None
+    conversation_id: Id = None
+    root: Id = None
+    reply_to: Id = None
+    dashed_reply_to: Id = msgspec.field(default=None, name="reply-to")
+    meta: Meta | None = None
+
+
+class Current(Line, kw_only=True):
+    speaker: Id
+    conversation_id: Id
+
+
+class Old(Line, kw_only=True):
+    user: Id
+    root: Id
+
+
+def convert(line: Line) -> Utterance:
+    subreddit = line.meta and line.meta.subreddit
+    return Utterance(
+        line.id,
+        line.dashed_reply_to if line.reply_to is None else line.reply_to,
+        line.root if line.conversation_id is None else line.conversation_id,
+        line.user if line.speaker is None else line.speaker,
+        line.timestamp,
+        line.text,
+        subreddit if isinstance(subreddit, str) else None,
+    )
+
+
+def sort_files(files: Iterable[SourceFile]) -> tuple[list[SourceFile], list[SourceFile]]:
+    """The files of utterances, and those of titles. A corpus's other files are left out."""
+    listed = list(files)
+    corpora = {file.inner_name.parent for file in listed if file.inner_name.name in _UTTERANCES}
+    return (
+        [file for file in listed if file.inner_name.name in _UTTERANCES or file.inner_name.parent not in corpora],
+        [file for file in listed if file.inner_name.name == "conversations.json" and file.inner_name.parent in corpora],
+    )
+
+
+def read_titles(file: SourceFile) -> dict[str, str]:
+    def title_only(entry: dict[str, Any]) -> dict[str, Any]:
+        # Drops the posts' bodies as they are parsed.
+        return {key: value for key, value in entry.items() if key in ("op-title", "title") or isinstance(value, dict)}
+
+    try:
+        threads = json.loads(b"".join(file.blocks()).decode("utf-8-sig"), object_hook=title_only)
+        metas = {thread: entry.get("meta", entry) for thread, entry in threads.items()}
+        return {
+            thread: whole_characters(str(meta.get("op-title", meta.get("title")) or ""))
+            for thread, meta in metas.items()
+        }
+    except (ValueError, RecursionError, AttributeError) as error:
+        raise NextturnError(f"{file.name} is not a UTF-8 JSON object of conversations: {error}") from None
+
+
+def save_corpus(corpus: Any, imports: Path) -> Path:
+    """Write what nextturn reads of a Corpus object into a folder named for its content. Its own dump may pickle."""
+    draft = temporary_in(imports)
+    draft.mkdir()
+    try:
+        with (draft / _UTTERANCES[0]).open("w", encoding="utf-8") as file:
+            for item in corpus.iter_utterances():
+                line = {
+                    name: getattr(item, name) for name in ("id", "conversation_id", "reply_to", "timestamp", "text")
+                }
+                line |= {"speaker": item.speaker.id, "meta": {"subreddit": item.meta.get("subreddit")}}
+                file.write(json.dumps(line, default=str) + "\n")
+        titles = {it.id: {"title": it.meta.get("op-title", it.meta.get("title"))} for it in corpus.iter_conversations()}
+        (draft / "conversations.json").write_text(json.dumps(titles, default=str), encoding="utf-8")
+        digest = content_digest({file.name: FileState.of(file, "") for file in draft.iterdir()})
+        (folder := imports / f"corpus-{digest[:12]}").mkdir(exist_ok=True)
+        for saved in draft.iterdir():
+            saved.replace(folder / saved.name)
+        return folder
+    finally:
+        shutil.rmtree(draft)
+
+
+FORMATS = (forum_format("convokit", Current, convert), forum_format("convokit", Old, convert))

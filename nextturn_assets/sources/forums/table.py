@@ -1,0 +1,24 @@
+"""A plain table of id, parent, author, time and text."""
+
+import msgspec
+
+from nextturn_assets.sources.formats import Id
+from nextturn_assets.sources.forums.utterance import Time, Utterance, forum_format
+
+
+class Row(msgspec.Struct, gc=False):
+    id: Id
+    parent: Id
+    author: Id
+    time: Time
+    text: str | None
+    thread: Id = None
+    title: str | None = None
+    subreddit: str | None = None
+
+
+def convert(row: Row) -> Utterance:
+    return Utterance(row.id, row.parent, row.thread, row.author, row.time, row.text, row.subreddit, row.title)
+
+
+FORMAT = forum_format("table", Row, convert)

@@ -1,0 +1,111 @@
+"""What a `source` or `tokenizer` setting points at. Nothing here touches the network."""
+
+import glob
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from nextturn_assets.errors import NextturnError
+from nextturn_assets.settings import SAMPLE, SAMPLE_FOLDER, WINNING_ARGS, Project
+from nextturn_assets.sources.names import is_data
+
+WINNING_ARGS_PATH = "/convokit/datasets/winning-args-corpus/winning-args-corpus.zip"
+TOKENIZER_FILES = ("*token*", "config.json", "vocab*", "merges.txt", "*.model", "tekken.json", "bpe.codes")
+_SAMPLES = {"followups": "conversations.csv", "chiron": "forum"}
+
+
+@dataclass(frozen=True)
+class HubPath:
+    repo: str
+    revision: str | None
+    path: str
+
+    @property
+    def pinned(self) -> bool:
+        return bool(re.fullmatch("[0-9a-f]{40}", self.revision or ""))
+
+
+def hub_path(source: str) -> HubPath | None:
+    if not source.startswith("hf://"):
+        return None
+    found = re.fullmatch(r"hf://datasets/([^/@]+/[^/@]+)(?:@(refs/(?:pr|convert)/[^/]+|[^/]+))?(?:/(.*))?", source)
+    if not found:
+        raise NextturnError(f"The source {source} should read hf://datasets/OWNER/NAME@REVISION/PATH.")
+    return HubPath(found[1], unquote(found[2]) if found[2] else None, (found[3] or "").strip("/"))
+
+
+def url_of(source: str) -> str | None:
+    if source == WINNING_ARGS:
+        return os.environ.get("NEXTTURN_CONVOKIT_ENDPOINT", "https://zissou.infosci.cornell.edu") + WINNING_ARGS_PATH
+    return source if source.startswith(("http://", "https://")) else None
+
+
+def public_url(url: str) -> str:
+    """Without the password or query, either of which may be a secret."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def public_name(source: str) -> str:
+    """How a release names a source: never with a secret or a local folder."""
+    if hub := hub_path(source):
+        return hub.repo
+    if "://" in source:
+        return public_url(source) if source.startswith("http") else source
+    return Path(source).name or "local files"
+
+
+def local_source(project: Project, dataset: str) -> dict[str, Path] | None:
+    """A local source's files by name, or None if the source is remote."""
+    source = project.of(dataset).source
+    if "://" in source:
+        return None
+    path = SAMPLE_FOLDER / _SAMPLES[dataset] if source == SAMPLE else project.path(source)
+    files = files_at(path, project.data_dir)
+    if not files:
+        problem = "holds no CSV, JSON or Parquet file" if path.is_dir() else "does not exist"
+        raise NextturnError(
+            f"The {dataset} source {_short(source)} {problem}. Paths are relative to the settings file."
+        )
+    return files
+
+
+def files_at(path: Path, data_dir: Path | None = None) -> dict[str, Path]:
+    """The data files that a file, folder or glob stands for, less what nextturn itself keeps in `data_dir`."""
+    if path.is_file():
+        titles = path.with_name("conversations.json")
+        beside = [titles] if path.name.startswith("utterances.json") and titles.is_file() else []
+        return {file.name: file for file in (path, *beside)}
+    root = next(folder for folder in (path, *path.parents) if folder.is_dir())
+    pattern = "**" if root == path else str(path.relative_to(root))
+    names = set(glob.glob(pattern, root_dir=root, recursive=True))  # noqa: PTH207 - also passes over hidden files
+    own = (
+        [data_dir / name for name in ("assets", "cache", "dagster", "imports", "release", "releases")]
+        if data_dir
+        else []
+    )
+    own = [folder for folder in own if not root.is_relative_to(folder)]
+    files = {name: root / name for name in sorted(names) if is_data(name) and (root / name).is_file()}
+    return {name: file for name, file in files.items() if not any(map(file.is_relative_to, own))}
+
+
+def local_tokenizer(project: Project) -> dict[str, Path] | None:
+    """A local tokenizer's files by name, or None if it is on the Hub."""
+    name = project.settings.followups.tokenizer
+    folder = SAMPLE_FOLDER / "tokenizer" if name == SAMPLE else project.path(name)
+    if not folder.exists() and re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?(@.+)?", name):
+        return None
+    if files := tokenizer_files(folder):
+        return files
+    raise NextturnError(f"The tokenizer {_short(name)} is neither a Hub id nor a folder that holds a tokenizer.")
+
+
+def tokenizer_files(folder: Path) -> dict[str, Path]:
+    return {file.name: file for pattern in TOKENIZER_FILES for file in sorted(folder.glob(pattern)) if file.is_file()}
+
+
+def _short(location: str) -> str:
+    """Messages end up in the run log, which holds no local folder."""
+    return f"…/{Path(location).name}" if Path(location).is_absolute() else location

@@ -1,0 +1,93 @@
+"""Files at a URL, kept in the user's cache under their SHA-256, which serves as their revision."""
+
+import hashlib
+from pathlib import Path
+
+import msgspec
+import requests
+import tenacity
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from nextturn_assets.errors import NextturnError
+from nextturn_assets.sources.location import public_url
+from nextturn_assets.store.files import TEMPORARY, digest_of, sha256_of, temporary_in, write_json
+
+
+class _Seen(msgspec.Struct):
+    first: str
+    latest: str
+    validators: dict[str, str]
+
+
+def fetch(url: str, checksum: str | None) -> Path:
+    """The file with that checksum, or else with the one first seen at this URL. No request if it is cached."""
+    seen = _seen(url)
+    checksum = checksum or (seen.first if seen else None)
+    if checksum and (cached := _folder(url) / checksum).is_file() and sha256_of(cached) == checksum:
+        return cached
+    found = _download(url, conditional=False)
+    if checksum and found != checksum:
+        raise NextturnError(
+            f"{public_url(url)} has changed: its SHA-256 was {checksum} and is now {found}. "
+            "Run `nextturn build --upstream` to adopt the new file."
+        )
+    return _folder(url) / found
+
+
+def latest(url: str) -> str:
+    """The checksum of what the URL serves now. An unchanged file is not sent again if the server can tell."""
+    return _download(url, conditional=True)
+
+
+def _folder(url: str) -> Path:
+    return user_cache_path("nextturn") / "downloads" / digest_of(url)
+
+
+def _seen(url: str) -> _Seen | None:
+    file = _folder(url) / "seen.json"
+    return msgspec.json.decode(file.read_bytes(), type=_Seen) if file.exists() else None
+
+
+def _passing(error: BaseException) -> bool:
+    if isinstance(error, requests.HTTPError):
+        return error.response is not None and (error.response.status_code == 429 or error.response.status_code >= 500)
+    return isinstance(error, requests.RequestException)
+
+
+def _download(url: str, *, conditional: bool) -> str:
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception(_passing),
+        stop=tenacity.stop_after_attempt(4),
+        wait=tenacity.wait_exponential(multiplier=0.5),
+        reraise=True,
+    )
+    try:
+        with FileLock(_folder(url) / "download.lock"):
+            return retrying(_attempt, url, conditional)
+    except requests.RequestException as error:
+        answered = isinstance(error, requests.HTTPError) and error.response is not None
+        cause = f"the server answered HTTP {error.response.status_code}" if answered else "the connection failed"
+        raise NextturnError(f"Cannot download {public_url(url)}: {cause}. Check the address and the network.") from None
+
+
+def _attempt(url: str, conditional: bool) -> str:
+    folder, seen = _folder(url), _seen(url)
+    for unfinished in folder.glob(f"{TEMPORARY}*"):
+        unfinished.unlink()
+    headers = {"Accept-Encoding": "identity"} | (seen.validators if seen and conditional else {})
+    with requests.get(url, headers=headers, stream=True, timeout=30) as response:
+        if seen and response.status_code == 304:
+            return seen.latest
+        response.raise_for_status()
+        temporary, checksum = temporary_in(folder), hashlib.sha256()
+        with temporary.open("wb") as file:
+            for block in response.iter_content(1 << 20):
+                file.write(block)
+                checksum.update(block)
+    found = checksum.hexdigest()
+    temporary.replace(folder / found)
+    pairs = (("If-None-Match", "ETag"), ("If-Modified-Since", "Last-Modified"))
+    validators = {ask: response.headers[told] for ask, told in pairs if told in response.headers}
+    write_json(folder / "seen.json", _Seen(seen.first if seen else found, found, validators))
+    return found

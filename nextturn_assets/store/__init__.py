@@ -1,0 +1,1 @@
+"""The stage cache: fingerprints, shards, atomic writes and where shards run."""

@@ -1,0 +1,99 @@
+"""Digests and atomic writes."""
+
+import hashlib
+import os
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+import msgspec
+import xxhash
+
+from nextturn_assets.errors import NextturnError
+
+TEMPORARY = ".nextturn-tmp-"
+
+
+def digest_of(value: object) -> str:
+    return xxhash.xxh3_128_hexdigest(
+        msgspec.json.encode(msgspec.to_builtins(value, str_keys=True), order="deterministic")
+    )
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def signature(path: Path) -> tuple[int, int, int, int]:
+    """Changes on any write: unlike the modification time, the change time cannot be set back."""
+    stat = path.stat()
+    return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino
+
+
+class FileState(msgspec.Struct, frozen=True):
+    """A file's content digest, with the signature that saves reading an untouched file again."""
+
+    path: str
+    digest: str
+    signature: tuple[int, int, int, int]
+    rows: int = 0
+
+    @classmethod
+    def of(cls, path: Path, name: str, rows: int = 0) -> "FileState":
+        before = signature(path)
+        with path.open("rb") as file:
+            return cls(name, hashlib.file_digest(file, cast(Any, xxhash.xxh3_128)).hexdigest(), before, rows)
+
+    def intact(self, folder: Path) -> bool:
+        path = folder / self.path
+        try:
+            return signature(path) == self.signature or FileState.of(path, "").digest == self.digest
+        except OSError:
+            return False
+
+
+def content_digest(files: Mapping[str, FileState]) -> str:
+    return digest_of({name: file.digest for name, file in files.items()})
+
+
+def temporary_in(folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / f"{TEMPORARY}{secrets.token_hex(8)}"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path that takes the place of `path` if the block succeeds."""
+    temporary = temporary_in(path.parent)
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: object) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n")
+
+
+def point(link: Path, target: Path) -> None:
+    """Switch a relative symbolic link in one step."""
+    if link.exists() and not link.is_symlink():
+        raise NextturnError(
+            f"{link.parent.name}/{link.name} in the data folder is not a link that nextturn made. Move it away."
+        )
+    with replacing(link) as temporary:
+        temporary.symlink_to(os.path.relpath(target.resolve(), link.parent.resolve()))
+
+
+def flush(path: Path) -> None:
+    """Make a file or folder survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,1 @@
+"""Measurements of text: language, token counts and seeded order."""
