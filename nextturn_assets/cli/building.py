@@ -23,7 +23,7 @@ SAMPLE_SETTINGS = {
     "followups.finetuning": True,
     "chiron.source": SAMPLE,
     "chiron.max_users": 7,
-    "chiron.max_comments_per_user": 7,
+    "chiron.max_comments_per_user": 8,
     "chiron.val_ratio": 0.15,
     "chiron.test_ratio": 0.15,
 }

@@ -4,8 +4,7 @@ import copy
 import inspect
 import math
 from collections.abc import Callable, Sequence
-from itertools import islice
-from os.path import commonprefix
+from itertools import islice, takewhile
 from typing import Any
 
 import numpy as np
@@ -82,20 +81,19 @@ def token_losses(
     import torch
 
     network = model.network
-    trims = "logits_to_keep" in inspect.signature(network.forward).parameters
+    accepted = inspect.signature(network.forward).parameters
 
     def forward(batch: list[Tokens], first: int, cache: Any) -> tuple[Any, Any]:
         """Losses of the tokens from position `first` on. Padding comes last, where causal attention cannot see it."""
         width = max(map(len, batch))
         ids = torch.tensor([tokens + [0] * (width - len(tokens)) for tokens in batch], device=network.device)
         kept = max(1, width - first)
-        output = network(
-            ids[:, :-1], past_key_values=cache, use_cache=True, **({"logits_to_keep": kept} if trims else {})
-        )
+        options = {"cache": cache, "use_cache": True, "logits_to_keep": kept}
+        output = network(ids[:, :-1], **{name: value for name, value in options.items() if name in accepted})
         losses = torch.zeros(ids.shape)
         for row, logits in enumerate(output.logits[:, -kept:]):
             losses[row, -kept:] = torch.nn.functional.cross_entropy(logits.float(), ids[row, -kept:], reduction="none")
-        return losses.double().numpy(), getattr(output, "past_key_values", None)
+        return losses.double().numpy(), output.get("cache") if "cache" in accepted else None
 
     firsts = [len(tokens) - count for tokens, count in zip(sequences, scored, strict=True)]
     shared = min(_shared_length(sequences), min(map(len, sequences)) - 1)
@@ -121,7 +119,7 @@ def token_losses(
 
 
 def _shared_length(sequences: list[Tokens]) -> int:
-    return len(commonprefix(sequences))
+    return sum(1 for _ in takewhile(lambda tokens: len(set(tokens)) == 1, zip(*sequences, strict=False)))
 
 
 def _summary(users: Any, measures: Any, seed: int) -> dict[str, Any]:

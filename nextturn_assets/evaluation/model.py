@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nextturn_assets.errors import NextturnError, needs_extra
+from nextturn_assets.sources import hub
 from nextturn_assets.store.files import FileState, content_digest
 
 
@@ -37,17 +38,17 @@ def load_model(location: str, dtype: str | None, device: str | None) -> Model:
 
     local = Path(location).is_dir()
     name, _, pin = (location, "", "") if local else location.partition("@")
-    device = device or ("cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu")
-    options = {"revision": pin or None, "trust_remote_code": False}
-    try:
-        tokenizer = AutoTokenizer.from_pretrained(name, **options)
-        network = AutoModelForCausalLM.from_pretrained(name, dtype=dtype or "float32", **options).to(device).eval()
-    except (OSError, ValueError, RuntimeError, AssertionError) as error:
-        raise NextturnError(f"Cannot load the model {location}: {str(error).strip().splitlines()[0]}") from None
     if local:
         revision = content_digest(
             {file.name: FileState.of(file, "") for file in Path(name).iterdir() if file.is_file()}
         )
     else:
-        revision = str(network.config._commit_hash)
+        revision = hub.fetch(name, "model", pin or None, "config.json").name
+    device = device or ("cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu")
+    options = {"revision": None if local else revision, "trust_remote_code": False}
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(name, **options)
+        network = AutoModelForCausalLM.from_pretrained(name, dtype=dtype or "float32", **options).to(device).eval()
+    except (OSError, ValueError, RuntimeError, AssertionError) as error:
+        raise NextturnError(f"Cannot load the model {location}: {str(error).strip().splitlines()[0]}") from None
     return Model(name, revision, network, tokenizer)

@@ -1,5 +1,6 @@
 """The builder process, which computes the stages of one run and reports each outcome."""
 
+import ctypes
 import errno
 import gc
 import os
@@ -110,11 +111,18 @@ def _ensure(plan: Plan, stage: Stage, workers: Workers, report: Report) -> Outco
                 raise NextturnError("A source file changed while it was being read. Build again.")
         work.record.seconds = round(time.monotonic() - started, 2)
         plan.entries[stage.name] = work.finish()
+        _return_memory()
         rows = f"{work.record.rows:,} rows" if work.record.columns else "done"
         report(Progress(f"{stage.name}: {rows} in {work.record.seconds:.1f} s"))
     if stage.is_release:
         plan.shelf(stage.dataset).switch(plan.build_of(stage))
     return Outcome(stage.name, plan.entries[stage.name].fingerprint, computed)
+
+
+def _return_memory() -> None:
+    """glibc keeps what a stage freed: 130 MB after loading a tokenizer."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def explain(error: Exception) -> str:

@@ -23,6 +23,8 @@ _START = (
 )
 # The workers fill the cores; threads of their own would only get in each other's way.
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
+# Arrow's own allocator is no faster here, and holds on to a quarter more memory.
+_DEFAULTS = {"ARROW_DEFAULT_MEMORY_POOL": "system", "TRANSFORMERS_VERBOSITY": "error"}
 
 
 class Builder:
@@ -37,7 +39,7 @@ class Builder:
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             pass_fds=[write_end],
-            env={"TRANSFORMERS_VERBOSITY": "error", **os.environ, **_ONE_THREAD},
+            env={**_DEFAULTS, **os.environ, **_ONE_THREAD},
             bufsize=0,
         )
         os.close(write_end)

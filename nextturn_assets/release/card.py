@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 import yaml
 
 from nextturn_assets.release.manifest import Manifest
 from nextturn_assets.store.cache import Chart
+from nextturn_assets.store.files import FileState, content_digest
 from nextturn_assets.store.promises import Broken, Promise
 
 CARD = "README.md"
@@ -28,6 +30,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def render(
     manifest: Manifest,
+    shards: Mapping[str, Path],
     configs: Mapping[str, Mapping[str, str]],
     introduction: str,
     promises: Iterable[Promise],
@@ -43,11 +46,17 @@ def render(
         ]
         for config, splits in configs.items()
     }
+    # `datasets` keys its cache of a folder by these configs alone, so without this it would serve an earlier release.
+    content = "Content " + content_digest({name: FileState.of(path, name) for name, path in shards.items()})
     header = {
         "pretty_name": f"nextturn {manifest.dataset}",
         "license": manifest.license,
         "task_categories": ["text-generation"],
-        "configs": [{"config_name": config, "data_files": files} for config, files in listed.items() if files],
+        "configs": [
+            {"config_name": config, "description": content, "data_files": files}
+            for config, files in listed.items()
+            if files
+        ],
     }
     origins = {"Source": manifest.source, "Tokenizer": manifest.tokenizer}
     funnel = [

@@ -88,7 +88,7 @@ def run(work: Work, **settings: Any) -> None:
         histogram("lengths", "Users by comments in their history", {"users": np.sum(list(counts.values()), axis=0)}),
     ]
     promises = PROMISES if settings["withhold_answers"] else PROMISES[:-1]
-    text = card.render(manifest, {"default": {split: split for split in ORDER}}, INTRODUCTION, promises, charts)
+    text = card.render(manifest, shards, {"default": {split: split for split in ORDER}}, INTRODUCTION, promises, charts)
     assembly.assemble(work, manifest, text, files, charts)
 
 

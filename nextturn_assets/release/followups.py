@@ -73,7 +73,7 @@ def run(work: Work, **settings: Any) -> None:
         _depth_chart(work),
     ]
     configs = {"default": {split: split for split in SPLITS}, "finetuning": {"train": "finetuning"}}
-    text = card.render(manifest, configs, INTRODUCTION, PROMISES, charts)
+    text = card.render(manifest, files, configs, INTRODUCTION, PROMISES, charts)
     assembly.assemble(work, manifest, text, files | task_files(len(shown), settings["max_target_tokens"]), charts)
 
 

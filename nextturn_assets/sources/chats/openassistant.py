@@ -100,7 +100,8 @@ def branches(messages: Shards) -> tuple[list[list[int]], pa.Table]:
     while waiting:
         path = waiting.pop()
         prompt, answers = path[-1], replies(path[-1], "assistant")
-        fates |= dict.fromkeys(descendants(answers[1:]), ("not_best_ranked", ids[answers[0]]))
+        for row in descendants(answers[1:]):
+            fates[row] = ("not_best_ranked", ids[answers[0]])
         path += answers[:1]
         if followups := replies(answers[0], "prompter") if answers else []:
             waiting += [[*path, followup] for followup in followups]

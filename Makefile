@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: install demo test test-all lint
+
+install: .venv/.base
+
+demo: .venv/.base
+	$(BIN)/nextturn demo
+
+test: .venv/.dev
+	$(BIN)/pytest -n auto -m "not heavy"
+
+# Also needs Chromium on the PATH, and downloads a few small models.
+test-all: .venv/.heavy
+	$(BIN)/pytest -n auto --dist worksteal
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/.base: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/.dev: .venv/.base
+	$(INSTALL) --editable ".[dev]"
+	touch $@
+
+# The tests use ConvoKit's corpus model alone, which needs none of the gigabytes that its analyses bring.
+.venv/.heavy: .venv/.dev
+	$(INSTALL) torch accelerate playwright pymongo
+	$(INSTALL) --no-deps convokit
+	touch $@

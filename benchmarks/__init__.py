@@ -1,0 +1,1 @@
+"""Benchmarks, and the pipelines that a user would otherwise write. The tests use those as independent oracles."""
