@@ -48,7 +48,8 @@ def prepare(options):
         if not sources[dataset].exists():
             write(sources[dataset], options.scale, options.seed)
     quoted = {name: json.dumps(str(value)) for name, value in (sources | {"tokenizer": options.tokenizer}).items()}
-    settings = 'data_dir = "benchmark-data"\n[followups]\nsource = {followups}\ntokenizer = {tokenizer}\n[chiron]\nsource = {chiron}\n'
+    settings = 'data_dir = "benchmark-data"\n[followups]\nsource = {followups}\ntokenizer = {tokenizer}\n'
+    settings += "[chiron]\nsource = {chiron}\n"
     (options.folder / "benchmark.toml").write_text(settings.format(**quoted))
     return sources
 

@@ -17,7 +17,7 @@ ENVIRONMENT = os.environ | {"OPENBLAS_NUM_THREADS": "1", "PATH": f"{BIN}{os.path
 
 
 def measure(command, folder, *, before=lambda: None, repeats=1, environment=()):
-    """Median seconds, and peak megabytes of the whole process tree. Watching memory costs time, so it has its own run."""
+    """Median seconds, and peak megabytes of the process tree. Watching memory costs time, so it has its own run."""
 
     def once(watch):
         before()

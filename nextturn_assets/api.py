@@ -87,7 +87,6 @@ def load(
 
     project = load_project(config, settings)
     project.of(dataset)
-    files = Shelf(project.data_dir, dataset).open((release and os.fspath(release)) or None).files(split)
-    return pd.concat(
-        [pd.read_parquet(file, columns=(columns and list(columns)) or None) for file in files], ignore_index=True
-    )
+    files = Shelf(project.data_dir, dataset).open(None if release is None else os.fspath(release)).files(split)
+    names = None if columns is None else list(columns)
+    return pd.concat([pd.read_parquet(file, columns=names) for file in files], ignore_index=True)

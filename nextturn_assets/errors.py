@@ -1,7 +1,10 @@
 """The error that users are meant to read."""
 
+import errno
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import PurePath
 
 
 class NextturnError(Exception):
@@ -17,6 +20,14 @@ def unknown(what: str, name: str, known: Iterable[str]) -> NextturnError:
 
 def needs_extra(feature: str, extra: str) -> NextturnError:
     return NextturnError(f'{feature} needs the {extra} extra. In the checkout, run: pip install ".[{extra}]"')
+
+
+def describe(error: OSError) -> str:
+    """Without the file's folder, since messages end up in the run log."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return "The disk is full. Free some space, for example with `nextturn clean`, and try again."
+    name = PurePath(error.filename).name if isinstance(error.filename, str | PurePath) else "a file"
+    return f"Cannot read or write {name}: {os.strerror(error.errno) if error.errno else error}."
 
 
 def some(names: Iterable[object], limit: int = 5) -> str:

@@ -1,3 +1,4 @@
+import json
 import os
 import sys
 import tempfile
@@ -7,7 +8,11 @@ import pytest
 from hypothesis import settings
 
 # Before any client is imported: the default sources must lead to loopback, where nothing listens on port 9.
-OUTSIDE = dict(os.environ)
+# Parallel test processes inherit these changes, so the user's own values travel in a variable.
+_REDIRECTED = ("HF_ENDPOINT", "HF_HOME", "XDG_CACHE_HOME")
+_own = json.dumps({name: os.environ[name] for name in _REDIRECTED if name in os.environ})
+OUTSIDE = {name: value for name, value in os.environ.items() if name not in _REDIRECTED}
+OUTSIDE |= json.loads(os.environ.setdefault("NEXTTURN_TESTS_OUTSIDE", _own))
 _CACHES = tempfile.TemporaryDirectory(prefix="nextturn-tests-")
 os.environ |= {
     "HF_ENDPOINT": "http://127.0.0.1:9",

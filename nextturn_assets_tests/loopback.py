@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 
 class Server:
-    """`answer` gives (status, headers, body). `faults` holds (method, part of a path, status or "cut"), each used once."""
+    """`answer` gives (status, headers, body). Each of `faults` is (method, path part, status or "cut")."""
 
     def __init__(self, answer=None):
         self.answer, self.faults, self.requests = answer or self.answer, [], []

@@ -1,6 +1,7 @@
 """The releases in the real `datasets`, lm-eval and ConvoKit."""
 
 import io
+import json
 import shutil
 import sys
 import zipfile
@@ -63,7 +64,14 @@ def corpus(tmp_path, monkeypatch):
     from convokit import Corpus
 
     folder = shutil.copytree(SAMPLE_FOLDER / "forum", tmp_path / "corpus")
-    index = '{"utterances-index": {}, "users-index": {}, "conversations-index": {}, "overall-index": {}, "version": 0}'
+    # A dump holds only the fields that the index lists.
+    listed = {
+        "utterances": {"subreddit": str(str)},
+        "conversations": {"op-title": str(str)},
+        "users": {},
+        "overall": {},
+    }
+    index = json.dumps({f"{part}-index": fields for part, fields in listed.items()} | {"version": 0})
     for name, content in {"users": "{}", "corpus": "{}", "index": index}.items():
         (folder / f"{name}.json").write_text(content)
     # ConvoKit keeps the last of a repeated id, whatever its length.

@@ -93,6 +93,8 @@ def test_dagster_and_the_cli_share_what_is_fresh_and_stale(bench):
         assert bench.json("build", "followups")["computed"] == ["finetuning", "followups_release"]
         everything = UP_TO_VALIDATION | {"finetuning", "followups_release"}
         assert assets_that_are("FRESH", ask) == everything
+        runs = ask("{ runsOrError { ... on Runs { results { stepKeysToExecute } } } }")["runsOrError"]["results"]
+        assert sorted(step for it in runs for step in it["stepKeysToExecute"]) == sorted(everything)
 
         bench.set("followups", max_prompt_tokens=40_000)
         ask("mutation { reloadWorkspace { __typename } }")
@@ -210,10 +212,11 @@ def test_materializing_validation_in_a_browser(bench):
             executable_path=shutil.which("chromium") or shutil.which("google-chrome"), args=quiet
         )
         page, asked = browser.new_page(viewport={"width": 1500, "height": 1100}), []
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(90_000)
         page.on("request", lambda request: asked.append(request.url))
         page.goto(f"{ask.url}/assets/validation")
         page.get_by_role("button", name="Materialize").first.click()
+        page.get_by_role("button", name="Confirm").click()  # that upstream has never been materialized
         assert (
             eventually(lambda: (it := assets_that_are("FRESH", ask)) >= {"validation"} and it, 240) == UP_TO_VALIDATION
         )
@@ -231,7 +234,7 @@ def test_materializing_validation_in_a_browser(bench):
         for promise in STAGES["validation"].promises:
             expect(page.get_by_text(promise.name).first).to_be_visible()
 
-        page.goto(f"{ask.url}/assets/conversations")
+        page.goto(f"{ask.url}/assets/conversations?view=events")
         expect(page.get_by_text(markup).first).to_be_visible(timeout=120_000)
         assert page.get_by_alt_text("Rows dropped, by reason").first.evaluate("image => image.naturalWidth") > 0
         assert not [url for url in asked if "planted" in url]

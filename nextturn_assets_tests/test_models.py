@@ -79,7 +79,7 @@ def test_loss_equals_a_plain_forward_pass(bench, family, options, eos, quotas):
 
 def test_a_short_context_is_an_error(sample, tmp_path):
     model = random_model(tmp_path, "gpt2", max_position_embeddings=300)
-    with pytest.raises(NextturnError, match="but the context of .* is 300"):
+    with pytest.raises(NextturnError, match=r"but the context of .* is 300"):
         validation_loss(sample.release("followups"), model)
     with pytest.raises(NextturnError, match="--max-tokens"):
         next(

@@ -105,12 +105,14 @@ def test_a_full_disk(tmp_path, medium):
     if not mount("-t", "tmpfs", "-o", "size=100k", "tmpfs"):
         pytest.skip("it takes the right to mount a small file system")
     try:
-        for kilobytes in (100, 700, 3000, 12_000, 22_000, 26_000):
+        for kilobytes in (100, 400, 700, 3000, 8000, 12_000, 16_000, 19_000, 22_000, 500_000):
             assert mount("-o", f"remount,size={kilobytes}k")
-            assert "disk is full" in bench.cli("build", "chiron", ok=False).stderr
+            output, errors = (build := start(bench, "chiron")).communicate(timeout=600)
             assert_releases_whole(bench)
-        assert mount("-o", "remount,size=500m")
-        assert "chiron_utterances" in bench.json("build", "chiron")["cached"]
+            if build.returncode == 0:
+                break
+            assert "disk is full" in errors and "Traceback" not in errors, errors
+        assert kilobytes > 3000 and "chiron_utterances" in json.loads(output)["cached"]
         assert bench.release("chiron").id == medium[1].release("chiron").id
     finally:
         subprocess.run(["umount", "--lazy", bench.data], check=True)

@@ -168,7 +168,7 @@ class Checker:
         copied = pc.invert(pc.is_in(suspects["hash"], corpus["text_hash"].filter(~is_answer)))
         refute(suspects["id"].filter(copied).to_pylist(), "answers that stand in train")
 
-        parents, threads = memoryview(ints(corpus["parent"])), memoryview(ints(corpus["thread"]))
+        parents, threads = ints(corpus["parent"]).data, ints(corpus["thread"]).data
         answer_rows, leaks = set(np.flatnonzero(is_answer).tolist()), []
         columns = (predictions[name].to_pylist() for name in ("id", "row", "markers", "quotes"))
         for id, row, markers, quotes in zip(*columns, strict=True):

@@ -34,7 +34,12 @@ def _run(split: str, work: Work, *, min_predictions: int, compression: str) -> N
     sizes = np.bincount(codes_of(keys["user_id_hash"].take(rows))[0])
     starts, written = rows[0] + offsets_of(sizes), np.argsort(ints(tasks.read(["plan_row"])["plan_row"]))
     spans = (np.arange(starts[run.start], starts[run.stop]) for run in runs_by_weight(sizes, SHARD_COMMENTS))
-    shared = {"plan": plan, "tasks": tasks, "comments": work.input("chiron_comments"), "compression": compression}
+    shared: dict[str, Any] = {
+        "plan": plan,
+        "tasks": tasks,
+        "comments": work.input("chiron_comments"),
+        "compression": compression,
+    }
     work.map(_users, ((span, written[span]) for span in spans), split=split, min_predictions=min_predictions, **shared)
 
 

@@ -1,7 +1,6 @@
 """Writes each planned comment as an observation or a task, with the answers withheld from what is trained on."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from functools import cache
 
 import numpy as np
@@ -33,7 +32,7 @@ def run(work: Work, *, max_context_comments: int, withhold_answers: bool) -> Non
     )
 
 
-def reply_path(row: int, thread: int, parents: "Mapping[int, int] | memoryview", depth: int) -> tuple[list[int], bool]:
+def reply_path(row: int, thread: int, parents: memoryview, depth: int) -> tuple[list[int], bool]:
     """The nearest comments above one, from the top down, and whether they reach the post."""
     path: list[int] = []
     parent = parents[row]
@@ -62,7 +61,7 @@ def _write(
 ) -> Tables:
     everyone, index = plan.mapped(), comments.mapped()
     planned, all_threads = everyone.take(places), ints(index["thread"])
-    parents, threads = memoryview(ints(index["parent"])), memoryview(all_threads)
+    parents, threads = ints(index["parent"]).data, all_threads.data
     rows, roles = planned["row"].to_pylist(), planned["role"].to_pylist()
     guarded = pc.and_(pc.equal(planned["split"], "train"), pc.and_not(withhold, planned["is_answer"])).to_pylist()
     paths = {
@@ -77,7 +76,8 @@ def _write(
     answer_rows = answer_rows[np.isin(all_threads[answer_rows], all_threads[shown_rows])]
     needed = np.union1d(shown_rows, answer_rows)
     found = utterances.take(index["position"].take(needed), ["text", "author"])
-    text, author = (dict(zip(needed.tolist(), column.to_pylist(), strict=True)) for column in found.columns)
+    text: dict[int, str] = dict(zip(needed.tolist(), found["text"].to_pylist(), strict=True))
+    author: dict[int, str] = dict(zip(needed.tolist(), found["author"].to_pylist(), strict=True))
     title_rows = ints(index["title"])[rows]
     own_titles = titles.mapped()["title"].take(pa.array(title_rows, mask=title_rows < 0)).fill_null("").to_pylist()
 

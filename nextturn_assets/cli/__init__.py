@@ -7,7 +7,7 @@ import sys
 import click
 
 from nextturn_assets.cli import building, evaluating, releases
-from nextturn_assets.errors import NextturnError
+from nextturn_assets.errors import NextturnError, describe
 
 
 @click.group(commands=[*building.COMMANDS, *releases.COMMANDS, *evaluating.COMMANDS])
@@ -27,7 +27,7 @@ def main() -> None:
     except NextturnError as error:
         click.echo(f"Error: {error}", err=True)
     except OSError as error:
-        click.echo(f"Error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""), err=True)
+        click.echo(f"Error: {describe(error)}", err=True)
     try:
         sys.stdout.flush()
     finally:

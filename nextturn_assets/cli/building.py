@@ -1,5 +1,6 @@
 """Commands that set up, build and operate a project."""
 
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -44,6 +45,7 @@ def demo(call: Call, folder: Path) -> None:
         file.write_text(text, encoding="utf-8")
     elif not file.read_bytes().startswith(text.partition("\n")[0].encode()):
         raise NextturnError(f"{folder} holds a project that is not the demo. Name another folder.")
+    os.environ.pop("DAGSTER_HOME", None)  # the demo stays out of a real history
     result = build_project(project, DATASETS)
 
     without_pandas()

@@ -22,7 +22,8 @@ FINDINGS = pa.schema(
 LEAKS = ("exact", "ngram")
 """The other kinds, `shared_opening` and `shared_annotator`, show no answer but make the splits alike."""
 _BATCH = 1000
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Text(NamedTuple):

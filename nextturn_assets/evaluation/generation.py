@@ -87,19 +87,16 @@ def endpoint_answers(
 
     key = os.environ.get("OPENAI_API_KEY") or "no-key"
     client = openai.OpenAI(base_url=url, api_key=key, max_retries=RETRIES)
-    options: dict[str, Any] = {"model": model, "temperature": sampling.temperature}
+    # OpenAI's newer chat models refuse max_tokens, and many other servers know nothing else.
+    limit = "max_completion_tokens" if sampling.chat and client.base_url.host == "api.openai.com" else "max_tokens"
+    options: dict[str, Any] = {"model": model, "temperature": sampling.temperature, limit: sampling.max_new_tokens}
 
     def ask(task: Task) -> str:
         if sampling.chat:
-            messages: Any = [{"role": "user", "content": task.chat_prompt}]
-            # OpenAI's newer models refuse max_tokens, and many other servers know nothing else.
-            limit = "max_completion_tokens" if client.base_url.host == "api.openai.com" else "max_tokens"
-            reply = client.chat.completions.create(messages=messages, **options | {limit: sampling.max_new_tokens})
+            reply = client.chat.completions.create(messages=[{"role": "user", "content": task.chat_prompt}], **options)
             return str(reply.choices[0].message.content or "")
-        stop = {"stop": list(stops)} if (stops := _stops(task, sampling)) else {}
-        text = client.completions.create(
-            prompt=_plain_prompt(task), max_tokens=sampling.max_new_tokens, **options | stop
-        )
+        stop = list(_stops(task, sampling)) or None
+        text = client.completions.create(prompt=_plain_prompt(task), stop=stop, **options)
         return _finish(task, sampling, text.choices[0].text)
 
     remaining, failure = iter(tasks), ""

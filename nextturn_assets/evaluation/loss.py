@@ -79,6 +79,7 @@ def token_losses(
 ) -> list[Any]:
     """For each sequence, the loss in nats of each of its last `scored` tokens."""
     import torch
+    from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
     network = model.network
     accepted = inspect.signature(network.forward).parameters
@@ -99,16 +100,18 @@ def token_losses(
     shared = min(_shared_length(sequences), min(map(len, sequences)) - 1)
     found: list[Any] = [None] * len(sequences)
     with torch.inference_mode():
-        head, cache = forward([sequences[0][:shared]], min(firsts), None) if shared > 1 else (None, None)
-        # Recurrent models have no such cache, and take each document whole.
-        if not hasattr(cache, "batch_repeat_interleave"):
+        head, cache = forward([sequences[0][:shared]], min(firsts), None) if shared > 1 else (np.zeros(0), None)
+        # A recurrent model's state cannot be shared in this way, so it takes each document whole.
+        if not all(
+            type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in getattr(cache, "layers", [None])
+        ):
             shared, head, cache = 1, np.zeros((1, 1)), None
         budget = batch_tokens or (512 if network.device.type == "cpu" else 4096)
         waiting = sorted(range(len(sequences)), key=lambda row: len(sequences[row]))
         while waiting:
             size = max(1, min(budget // (len(sequences[waiting[-1]]) - shared + 1), budget // 128))
             batch, waiting = waiting[-size:], waiting[:-size]
-            if own := copy.deepcopy(cache):
+            if (own := copy.deepcopy(cache)) is not None:
                 own.batch_repeat_interleave(len(batch))
             first = max(1, min(firsts[row] for row in batch) - shared + 1)
             tails, _ = forward([sequences[row][shared - 1 :] for row in batch], first, own)

@@ -86,11 +86,12 @@ def _words(joined: bytes) -> tuple[Ints, Hashes]:
         starts, ends = np.union1d(starts, inner), np.union1d(ends, inner)
     eights: Any = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
     lengths = ends - starts
-    hashes = eights[starts] & _LOW_BYTES[np.minimum(lengths, 8)]
+    hashes: Any = eights[starts] & _LOW_BYTES[np.minimum(lengths, 8)]
     long = np.flatnonzero(lengths > 8)
     hashes[long] += (eights[ends[long] - 8] + lengths[long].astype(np.uint64)) * _MIX
     hashes *= _MIX
-    return starts, hashes ^ (hashes >> np.uint64(32))
+    hashes ^= hashes >> np.uint64(32)
+    return starts, hashes
 
 
 @cache

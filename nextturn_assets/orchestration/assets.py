@@ -56,7 +56,7 @@ def _check_result(check: Check) -> dg.AssetCheckResult:
 
 def unrecorded(instance: dg.DagsterInstance, statuses: list[Status]) -> list[Stage]:
     """The stages that are not fresh, or whose fresh result is not the last that Dagster knows of."""
-    events = instance.get_latest_materialization_events(dg.AssetKey(status.stage.name) for status in statuses)
+    events = instance.get_latest_materialization_events([dg.AssetKey(status.stage.name) for status in statuses])
 
     def recorded(status: Status) -> bool:
         event = events.get(dg.AssetKey(status.stage.name))

@@ -28,7 +28,12 @@ def metadata_of(stage: Stage, entry: Entry, computed: bool) -> dict[str, Any]:
         )
     if record.preview:
         # A table's cells are shown as text, where Markdown would load a message's images and links.
-        metadata["preview"] = dg.MetadataValue.table([dg.TableRecord(dict(row)) for row in record.preview])
+        # Rows stand side by side, since long texts in many columns would not fit.
+        lines = (
+            {"column": column, **{f"row {number}": row[column] for number, row in enumerate(record.preview, 1)}}
+            for column in record.preview[0]
+        )
+        metadata["preview"] = dg.MetadataValue.table([dg.TableRecord(dict(line)) for line in lines])
     charts = record.charts
     if record.rejected:
         metadata["dropped"] = dg.MetadataValue.json(record.rejected)

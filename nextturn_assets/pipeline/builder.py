@@ -1,7 +1,6 @@
 """The builder process, which computes the stages of one run and reports each outcome."""
 
 import ctypes
-import errno
 import gc
 import os
 import signal
@@ -17,7 +16,7 @@ from itertools import groupby
 import msgspec
 from filelock import FileLock, Timeout
 
-from nextturn_assets.errors import NextturnError
+from nextturn_assets.errors import NextturnError, describe
 from nextturn_assets.pipeline.graph import Stage, with_upstream
 from nextturn_assets.pipeline.messages import Order, Outcome, Progress
 from nextturn_assets.pipeline.plan import Plan
@@ -128,11 +127,8 @@ def _return_memory() -> None:
 def explain(error: Exception) -> str:
     if isinstance(error, NextturnError):
         return str(error)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return "The disk is full. Free some space, for example with `nextturn clean`, and build again."
     if isinstance(error, OSError) and error.errno:
-        name = os.path.basename(error.filename or "a file")  # noqa: PTH119
-        return f"Cannot read or write {name}: {os.strerror(error.errno)}."
+        return describe(error)
     if isinstance(error, BrokenExecutor | MemoryError):
         return "A worker ran out of memory or was killed. Build again, perhaps with fewer `workers`."
     return "This is a fault in nextturn:\n" + "".join(traceback.format_exception(error))

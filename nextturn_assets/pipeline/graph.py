@@ -52,7 +52,7 @@ _STAGES = (
     _followups(
         "tokenizer",
         "followups.tokenizer:run",
-        "The tokenizer's files, as transformers resolves them.",
+        "One row is a file of the tokenizer, as transformers resolves it.",
         settings=("tokenizer",),
         libraries=_TOKENIZERS,
         local=local_tokenizer,

@@ -43,7 +43,8 @@ def funnel_chart(manifest: Manifest, unit: str) -> Chart:
 
 def name_shards(splits: Mapping[str, tuple[str, Shards]]) -> tuple[dict[str, Split], dict[str, Path]]:
     """From each split's file prefix and shards: its manifest entry, and each file's source by its name."""
-    entries, files = {}, {}
+    entries: dict[str, Split] = {}
+    files: dict[str, Path] = {}
     for split, (prefix, shards) in splits.items():
         # `datasets` cannot load an empty split.
         if paths := [path for path, size in zip(shards.paths, shards.sizes, strict=True) if size]:

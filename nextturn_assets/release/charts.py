@@ -39,5 +39,6 @@ def svg(chart: Chart) -> str:
         y += 5
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{_LABELS + _BARS + 80}" height="{y + 5}" '
-        f'font-family="sans-serif" font-size="11"><rect width="100%" height="100%" fill="white"/>{"".join(shapes)}</svg>\n'
+        'font-family="sans-serif" font-size="11"><rect width="100%" height="100%" fill="white"/>'
+        f"{''.join(shapes)}</svg>\n"
     )

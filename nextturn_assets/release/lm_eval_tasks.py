@@ -1,5 +1,7 @@
 """The lm-eval task files of a followups release."""
 
+from typing import Any
+
 import yaml
 
 from nextturn_assets.followups.rendering import INSTRUCTION
@@ -37,7 +39,7 @@ def task_files(demonstrations: int, max_target_tokens: int) -> dict[str, str]:
     if demonstrations:
         few_shot |= {"fewshot_split": "fewshot_demonstrations", "fewshot_config": {"sampler": "first_n"}}
     stops = ["\nAssistant:", "\nHuman:", "\nConversation:"]
-    tasks = {
+    tasks: dict[str, dict[str, Any]] = {
         "nextturn_followups": {
             **few_shot,
             "output_type": "loglikelihood",

@@ -30,7 +30,15 @@ _OPENERS: dict[str, Callable[[Any], Any]] = {
     # Pushshift dumps are written with a 2 GB window, which decoders refuse unless told.
     ".zst": lambda file: zstd.open(file, options={zstd.DecompressionParameter.window_log_max: 31}),
 }
-_DAMAGE = (EOFError, OSError, zipfile.BadZipFile, lzma.LZMAError, zstd.ZstdError, isal_zlib.error, RuntimeError)
+_DAMAGE: tuple[Any, ...] = (
+    EOFError,
+    OSError,
+    zipfile.BadZipFile,
+    lzma.LZMAError,
+    zstd.ZstdError,
+    isal_zlib.error,
+    RuntimeError,
+)
 
 
 @dataclass(frozen=True)

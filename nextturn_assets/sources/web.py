@@ -66,8 +66,7 @@ def _download(url: str, *, conditional: bool) -> str:
         with FileLock(_folder(url) / "download.lock"):
             return retrying(_attempt, url, conditional)
     except requests.RequestException as error:
-        answered = isinstance(error, requests.HTTPError) and error.response is not None
-        cause = f"the server answered HTTP {error.response.status_code}" if answered else "the connection failed"
+        cause = "the connection failed" if error.response is None else f"it answered HTTP {error.response.status_code}"
         raise NextturnError(f"Cannot download {public_url(url)}: {cause}. Check the address and the network.") from None
 
 

@@ -1,7 +1,6 @@
 """What a stage works with: its inputs as tables, and a way to run a function over shards and keep the results."""
 
 import os
-import reprlib
 import shutil
 import tempfile
 from collections import Counter, deque
@@ -189,6 +188,6 @@ def _write_parquet(table: pa.Table, path: Path, compression: str) -> None:
     pq.write_table(table.combine_chunks(), path, group_rows, compression=compression, **options)
 
 
-def _glimpse(value: object, limit: int = 160) -> str:
-    text = value if isinstance(value, str) else reprlib.repr(value)
+def _glimpse(value: object, limit: int = 200) -> str:
+    text = str(value)
     return text if len(text) <= limit else text[:limit] + "…"
