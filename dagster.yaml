@@ -1,8 +1,11 @@
 # Read by `dagster dev` and `dagster asset materialize` in this folder when DAGSTER_HOME is unset.
 # `nextturn` uses the same settings under <data_dir>/dagster, so all of them share one history.
 storage:
-  sqlite:
-    base_dir: data/dagster
+  custom:
+    module: nextturn_assets.orchestration.history
+    class: Storage
+    config:
+      base_dir: data/dagster
 local_artifact_storage:
   module: dagster._core.storage.root
   class: LocalArtifactStorage

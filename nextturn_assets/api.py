@@ -1,8 +1,10 @@
 """Building and loading from Python."""
 
+import gc
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -65,12 +67,24 @@ def build_project(
     if any(status.state != "fresh" for status in statuses):
         with Builder(project, names, plan.adopt, progress) as builder:
             # Imported only now, so that the builder works meanwhile.
-            from nextturn_assets.orchestration.launch import launch
+            with _without_collection():
+                from nextturn_assets.orchestration.launch import launch
 
-            launch(project, statuses, builder)
+                launch(project, statuses, builder)
             computed = [name for name in names if builder.outcome(name).computed]
     releases = {stage.dataset: plan.shelf(stage.dataset).link for stage in stages if stage.is_release}
     return BuildResult(computed, [name for name in names if name not in computed], releases)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Importing and starting Dagster makes many objects and little garbage, and looking for it takes a third longer."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def load(

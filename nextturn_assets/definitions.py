@@ -5,6 +5,7 @@ import os
 
 import dagster as dg
 
+from nextturn_assets.orchestration import head_start
 from nextturn_assets.orchestration.assets import asset_of, builder_resource
 from nextturn_assets.orchestration.schedule import rebuild_schedule
 from nextturn_assets.pipeline.graph import STAGES
@@ -18,8 +19,10 @@ def _project() -> Project:
 @dg.definitions
 def defs() -> dg.Definitions:
     project = _project()
+    assets = [asset_of(project, stage) for stage in STAGES.values()]
+    head_start.begin(project, assets)
     return dg.Definitions(
-        assets=[asset_of(project, stage) for stage in STAGES.values()],
+        assets=assets,
         resources={"builder": builder_resource(project)},
         schedules=[rebuild_schedule(project.settings.schedule, _project)],
         # The builder has its own workers; a process for each step would only add start-up time.

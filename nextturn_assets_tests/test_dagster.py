@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
@@ -102,6 +103,13 @@ def test_dagster_and_the_cli_share_what_is_fresh_and_stale(bench):
         materialize(bench, "eligible_rows*")
         assert assets_that_are("FRESH", ask) == everything | {"followups_audit"}
     assert {status.state for status in Plan(bench.project).statuses(with_upstream(["followups"]))} == {"fresh"}
+
+
+def test_two_commands_at_once_on_a_new_data_folder(bench):
+    like_the_checkout(bench)
+    with ThreadPoolExecutor() as threads:
+        logs = list(threads.map(lambda _: materialize(bench, "validation").stderr, range(2)))
+    assert "".join(logs).count("english_rows: 30 rows") == 1
 
 
 def test_a_failure_upstream_fails_the_command_with_its_cause(bench):

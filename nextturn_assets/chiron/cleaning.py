@@ -6,6 +6,7 @@ GONE = frozenset({"", "[deleted]", "[removed]", "[missing]"})
 COMMENT_WITHHELD = "[comment withheld]"
 QUOTE_WITHHELD = "> [quote withheld]"
 MENTION = re.compile(r"(\b[uU]/|reddit\.com/user/|/wiki/user/)(?:[\w-]|\\_){3,}", re.ASCII)
+_TELLING_SLASH = re.compile(r"/(?<=[uUr]/)")
 REMOVAL_NOTICE = re.compile(r"\ASorry [\w\\-]+(?=, your \w+ has been removed)", re.ASCII)
 _FOOTER = re.compile(r"(?:[_*-]{3,}\s*)?> \*Hello, users of CMV!.*?Happy CMVing!\*", re.ASCII | re.DOTALL)
 
@@ -15,8 +16,9 @@ def clean(text: str | None) -> str:
     if not text:
         return ""
     if "&" in text:
-        text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
-    if "/" in text and ("u/" in text or "U/" in text or "/user/" in text):
+        text = text.replace("&gt;", ">")
+        text = text.replace("&lt;", "<").replace("&amp;", "&") if "&" in text else text
+    if "/" in text and _TELLING_SLASH.search(text, text.index("/")):
         text = MENTION.sub(r"\1[user]", text)
     return REMOVAL_NOTICE.sub("Sorry [user]", text) if text.startswith("Sorry ") else text
 

@@ -48,7 +48,7 @@ def without_quotes(text: str, answers: str, replies_to_answer: bool) -> str:
     """`answers` holds the thread's answers, joined by line breaks."""
     lines = text.split("\n")
     for number, line in enumerate(lines):
-        if line:
+        if len(line) >= QUOTE_LENGTH or replies_to_answer:
             opening = line.lstrip(' >*"')[:QUOTE_LENGTH]
             repeats = len(opening) == QUOTE_LENGTH and opening in answers
             if repeats or (replies_to_answer and line.lstrip(" ").startswith(">")):

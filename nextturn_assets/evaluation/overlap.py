@@ -95,9 +95,10 @@ def _words(joined: bytes) -> tuple[Ints, Hashes]:
 
 
 @cache
-def _powers(count: int) -> tuple[Hashes, Hashes]:
-    forward, backward = (np.cumprod(np.full(count, base, np.uint64)) for base in (_BASE, pow(_BASE, -1, 1 << 64)))
-    return forward, backward
+def _powers(count: int) -> Hashes:
+    """Those of the base, and of its inverse."""
+    bases = np.array([[_BASE], [pow(_BASE, -1, 1 << 64)]], np.uint64)
+    return np.cumprod(np.repeat(bases, count, axis=1), axis=1, dtype=np.uint64)
 
 
 class Lookup:

@@ -5,6 +5,7 @@ from typing import Any
 
 import dagster as dg
 
+from nextturn_assets.orchestration import head_start
 from nextturn_assets.orchestration.metadata import FINGERPRINT, metadata_of
 from nextturn_assets.pipeline.graph import STAGES, Stage, with_upstream
 from nextturn_assets.pipeline.plan import Plan, Status, own_recipe
@@ -90,7 +91,7 @@ def builder_resource(project: Project) -> dg.ResourceDefinition:
         # Dagster runs the selected steps alone, so unselected ancestors get a run of their own.
         ancestors = with_upstream(name for own in selected for name in STAGES[own].inputs if name not in selected)
         statuses = Plan(project, adopt).statuses(ancestors)
-        with Builder(project, selected, adopt, log.info) as running:
+        with head_start.claim(selected) or Builder(project, selected, adopt, log.info) as running:
             if behind := unrecorded(instance, statuses):
                 result = materialize(project, behind, running, instance, {"nextturn/upstream_of": run.run_id})
                 if not result.success:

@@ -3,9 +3,11 @@
 import os
 import shutil
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 import yaml
+from dagster._core.storage.sqlite_storage import DagsterSqliteStorage
 
 from nextturn_assets.store.files import replacing, temporary_in
 
@@ -24,7 +26,19 @@ def home_of(data_dir: Path) -> Path:
         home = Path(named).expanduser().absolute()
         home.mkdir(parents=True, exist_ok=True)
         return home
-    home = data_dir.resolve() / "dagster"
+    return _made(data_dir.resolve() / "dagster")
+
+
+class Storage(DagsterSqliteStorage):
+    """For the checkout's dagster.yaml: Dagster's SQLite storage, in a folder that is made in one step."""
+
+    @classmethod
+    def from_config_value(cls, inst_data: Any, config_value: Any) -> DagsterSqliteStorage:
+        _made(Path(config_value["base_dir"]).resolve())
+        return super().from_config_value(inst_data, config_value)
+
+
+def _made(home: Path) -> Path:
     if not home.exists():
         # A start that is killed, or meets another, would leave the databases half made.
         draft = temporary_in(home.parent)

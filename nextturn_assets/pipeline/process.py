@@ -23,8 +23,13 @@ _START = (
 )
 # The workers fill the cores; threads of their own would only get in each other's way.
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
-# Arrow's own allocator is no faster here, and holds on to a quarter more memory.
-_DEFAULTS = {"ARROW_DEFAULT_MEMORY_POOL": "system", "TRANSFORMERS_VERBOSITY": "error"}
+_DEFAULTS = {
+    # glibc, told to keep one shard's buffers for the next, is about as fast as Arrow's allocator in less memory.
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+    "TRANSFORMERS_VERBOSITY": "error",
+}
 
 
 class Builder:

@@ -1,7 +1,7 @@
 """Writes a release beside the kept ones. It appears whole or not at all, and is never changed afterwards."""
 
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
@@ -14,7 +14,7 @@ from nextturn_assets.release.card import CARD, check_notice
 from nextturn_assets.release.charts import svg
 from nextturn_assets.release.manifest import LICENCE_NOTICE, MANIFEST, Manifest, Origin, Split, Step
 from nextturn_assets.release.shelf import Shelf
-from nextturn_assets.store.cache import Chart, Entry
+from nextturn_assets.store.cache import Chart, Check, Entry
 from nextturn_assets.store.code import library_version
 from nextturn_assets.store.files import TEMPORARY, flush, sha256_of, temporary_in, write_json
 from nextturn_assets.store.promises import require, run_checks
@@ -54,10 +54,19 @@ def name_shards(splits: Mapping[str, tuple[str, Shards]]) -> tuple[dict[str, Spl
     return entries, files
 
 
-def assemble(work: Work, manifest: Manifest, card: str, files: Mapping[str, Any], charts: Iterable[Chart]) -> None:
-    """`files` holds, by name, a path to copy, a text, or a function that writes the file."""
+def assemble(
+    work: Work,
+    manifest: Manifest,
+    card: str,
+    files: Mapping[str, Any],
+    charts: Iterable[Chart],
+    check: Callable[[], list[Check]],
+) -> None:
+    """`files` holds, by name, a path to copy, a text, or a function that writes the file.
+
+    The promises are checked while the draft is written, and a broken one discards it.
+    """
     notice = SimpleNamespace(licence_notice=lambda: check_notice(manifest, card))
-    work.record.checks = require([*work.record.checks, *run_checks([LICENCE_NOTICE], notice)])
     work.record.charts = list(charts)
     contents = {**files, CARD: card, **{f"charts/{chart.name}.svg": svg(chart) for chart in work.record.charts}}
 
@@ -68,6 +77,7 @@ def assemble(work: Work, manifest: Manifest, card: str, files: Mapping[str, Any]
     try:
         with ThreadPoolExecutor(4) as threads:
             checksums = threads.map(_put, (draft / name for name in contents), contents.values())
+            work.record.checks = require([*check(), *run_checks([LICENCE_NOTICE], notice)])
             manifest.sha256 = dict(sorted(zip(contents, checksums, strict=True)))
         write_json(draft / MANIFEST, manifest)
         flush(draft / MANIFEST)

@@ -20,7 +20,7 @@ from nextturn_assets.settings import PUBLIC_SALT, SAMPLE, WINNING_ARGS
 from nextturn_assets.sources.raw import raw_files
 from nextturn_assets.store.cache import Check, Entry, Record
 from nextturn_assets.store.files import FileState, digest_of
-from nextturn_assets.store.promises import require, run_checks
+from nextturn_assets.store.promises import run_checks
 from nextturn_assets.store.tables import ints, read_shard
 from nextturn_assets.store.work import Work, scratch_work
 
@@ -51,7 +51,6 @@ def run(work: Work, **settings: Any) -> None:
         {split: work.input(f"chiron_{split}", kind).read() for split in ORDER} for kind in ("user_facts", "text_facts")
     )
     corpus = work.input("chiron_comments").mapped()
-    work.record.checks = require(run_checks(PROMISES, Checker(users, texts, public, corpus)))
     work.record.columns = work.inputs["chiron_train"].record.columns
 
     everyone = pa.concat_tables(users.values())
@@ -89,7 +88,9 @@ def run(work: Work, **settings: Any) -> None:
     ]
     promises = PROMISES if settings["withhold_answers"] else PROMISES[:-1]
     text = card.render(manifest, shards, {"default": {split: split for split in ORDER}}, INTRODUCTION, promises, charts)
-    assembly.assemble(work, manifest, text, files, charts)
+    assembly.assemble(
+        work, manifest, text, files, charts, partial(run_checks, PROMISES, Checker(users, texts, public, corpus))
+    )
 
 
 def check(release: Release) -> list[Check]:

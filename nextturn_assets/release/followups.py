@@ -15,7 +15,7 @@ from nextturn_assets.release.lm_eval_tasks import task_files
 from nextturn_assets.release.manifest import Manifest, Origin, Release
 from nextturn_assets.settings import COMMUNITY_ALIGNMENT, PINNED_CHATS, SAMPLE
 from nextturn_assets.store.cache import Chart, Check
-from nextturn_assets.store.promises import require, run_checks
+from nextturn_assets.store.promises import run_checks
 from nextturn_assets.store.tables import ints, read_shard, tally, with_columns
 from nextturn_assets.store.work import Published, Tables, Work
 
@@ -45,7 +45,6 @@ def run(work: Work, **settings: Any) -> None:
     places = {split: (f"data/{split}", work.output(split)) for split in SPLITS}
     splits, files = assembly.name_shards(places | {"finetuning": ("finetuning/train", work.output("finetuning"))})
     facts = {split: work.output(f"{split}_facts").read() for split in splits}
-    work.record.checks = require(run_checks(PROMISES, Checker(facts, public)))
     work.record.columns = {field.name: str(field.type) for field in _stamped(shown, source).schema}
 
     funnel = [assembly.step_of(work, stage) for stage in FUNNEL]
@@ -74,7 +73,8 @@ def run(work: Work, **settings: Any) -> None:
     ]
     configs = {"default": {split: split for split in SPLITS}, "finetuning": {"train": "finetuning"}}
     text = card.render(manifest, files, configs, INTRODUCTION, PROMISES, charts)
-    assembly.assemble(work, manifest, text, files | task_files(len(shown), settings["max_target_tokens"]), charts)
+    contents = files | task_files(len(shown), settings["max_target_tokens"])
+    assembly.assemble(work, manifest, text, contents, charts, lambda: run_checks(PROMISES, Checker(facts, public)))
 
 
 def check(release: Release) -> list[Check]:
