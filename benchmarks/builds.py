@@ -9,8 +9,10 @@ from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 
+from benchmarks import ui_run
 from benchmarks.inputs import write_chats, write_forum
 from benchmarks.measure import differing_splits, measure, row
+from nextturn_assets.pipeline.graph import with_upstream
 
 HERE = Path(__file__).resolve().parent
 FLOOR = """
@@ -112,6 +114,16 @@ def main():
             row(dataset, name, seconds, round(megabytes), f"{first / seconds:.1f}")
         if differing := differing_splits(usual, data / "release" / dataset):
             sys.exit(f"The rows differ in {differing}")
+        with ui_run.serving(options.folder) as (pid, port):
+            command = [sys.executable, HERE / "ui_run.py", port, *(stage.name for stage in with_upstream([dataset]))]
+            seconds, megabytes = timed(command, before=emptier(data / "cache"), watched=pid)
+        row(
+            dataset,
+            "a run in the UI, cold; memory with its servers",
+            seconds,
+            round(megabytes),
+            f"{first / seconds:.1f}",
+        )
         if dataset == "followups":
             file = options.folder / "benchmark.toml"
             text = file.read_text()

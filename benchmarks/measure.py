@@ -16,7 +16,7 @@ BIN = Path(sys.executable).parent
 ENVIRONMENT = os.environ | {"OPENBLAS_NUM_THREADS": "1", "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
 
 
-def measure(command, folder, *, before=lambda: None, repeats=1, environment=()):
+def measure(command, folder, *, before=lambda: None, repeats=1, environment=(), watched=None):
     """Median seconds, and peak megabytes of the process tree. Watching memory costs time, so it has its own run."""
 
     def once(watch):
@@ -31,7 +31,7 @@ def measure(command, folder, *, before=lambda: None, repeats=1, environment=()):
                 "stderr": log,
             }
             process = subprocess.Popen(list(map(str, command)), **options)
-            root = psutil.Process(process.pid)
+            root = psutil.Process(watched or process.pid)
             while watch and process.poll() is None:
                 with suppress(psutil.Error):
                     members = (member.memory_full_info() for member in (root, *root.children(recursive=True)))

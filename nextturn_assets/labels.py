@@ -1,13 +1,14 @@
 """One spelling for the headers, keys and labels that people write in many ways."""
 
 import re
+import unicodedata
 from functools import cache, lru_cache
 
 
 @lru_cache(maxsize=4096)
 def plain_name(label: str) -> str:
     """`Response A`, ` response-a` and `RESPONSE_A` are all `response_a`."""
-    return re.sub(r"[\s_-]+", "_", label.strip()).lower()
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", label).strip().rstrip(".:")).lower()
 
 
 @cache

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import socket
 import subprocess
 import time
 from pathlib import Path
@@ -124,12 +123,6 @@ def crowd(users=3):
     """A post with just enough commenters for three splits."""
     replies = [comment(f"c{user}x{n}", "post", f"user{user}", n) for user in range(users) for n in range(5)]
     return [comment("post", None, "poster", 0, title="A title"), *replies]
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def eventually(condition, seconds=120, every=0.2):

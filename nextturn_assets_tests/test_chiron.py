@@ -3,6 +3,7 @@ import random
 import zipfile
 from collections import Counter
 
+import pandas as pd
 import pytest
 
 from benchmarks import layouts, usual_chiron
@@ -126,6 +127,20 @@ def test_row_order_plays_no_part(bench, sample):
     random.Random(3).shuffle(rows)
     bench.use("chiron", "forum.jsonl", rows).build("chiron")
     assert bench.splits("chiron") == sample.splits("chiron")
+
+
+@pytest.mark.parametrize("name", ["forum.csv", "forum.parquet", "forum.jsonl"])
+def test_a_table_that_pandas_saved(bench, sample, name):
+    frame = pd.DataFrame(layouts.table_rows(*sample_forum()))
+    numbers = {id: number for number, id in enumerate(frame["id"])}
+    frame = frame.assign(id=frame["id"].map(numbers), parent=frame["parent"].map(numbers))
+    frame["time"] = pd.to_datetime(frame["time"], unit="s")
+    save = {"csv": frame.to_csv, "parquet": frame.to_parquet}.get(name[6:])
+    save(bench.folder / name) if save else frame.to_json(
+        bench.folder / name, orient="records", lines=True, date_format="iso"
+    )
+    bench.set("chiron", source=name).build("chiron")
+    assert bench.rows("chiron", "val")[0]["predictions"] == sample.rows("chiron", "val")[0]["predictions"]
 
 
 def question_of(bench, last, *others):

@@ -14,12 +14,13 @@ import pytest
 import requests
 import yaml
 
+from benchmarks.ui_run import free_port
 from nextturn_assets.definitions import defs
 from nextturn_assets.orchestration.history import INSTANCE_SETTINGS, home_of
 from nextturn_assets.pipeline.graph import STAGES, with_upstream
 from nextturn_assets.pipeline.plan import Plan
 from nextturn_assets.store.cache import Cache
-from nextturn_assets_tests.support import ROOT, SAMPLE_CSV, eventually, free_port, run, sample_chats
+from nextturn_assets_tests.support import ROOT, SAMPLE_CSV, eventually, run, sample_chats
 
 UP_TO_VALIDATION = {stage.name for stage in with_upstream(["validation"])}
 

@@ -211,9 +211,9 @@ def test_an_endpoint_that_throttles_fails_and_is_interrupted(sample, tmp_path, m
         server.faults += [("POST", "chat", 429), ("POST", "chat", 500)]
         assert "[key] is refused" in sample.cli(*command, "m", ok=False).stderr
         assert len(json_lines(file.read_text("utf-8"))) == 2 and not server.faults
-        state |= {"until": 5, "then": "hang"}
+        state |= {"until": 4, "then": "hang"}
         with subprocess.Popen(["nextturn", *command, "m"], cwd=sample.folder) as interrupted:
-            eventually(lambda: file.read_bytes().count(b"\n") == 5)
+            eventually(lambda: file.read_bytes().count(b"\n") == 4)
             assert "Another run" in sample.cli(*command, "m", ok=False).stderr
             interrupted.kill()
         ended.set()

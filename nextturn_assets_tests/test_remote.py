@@ -7,9 +7,10 @@ import zipfile
 
 import pytest
 
+from benchmarks.ui_run import free_port
 from nextturn_assets.settings import SAMPLE_FOLDER, WINNING_ARGS
 from nextturn_assets_tests.loopback import Server
-from nextturn_assets_tests.support import SAMPLE_CSV, SAMPLE_TOKENIZER, free_port
+from nextturn_assets_tests.support import SAMPLE_CSV, SAMPLE_TOKENIZER
 
 CHATS = SAMPLE_CSV.read_bytes()
 STAMPS = ("source_name", "source_revision")

@@ -13,12 +13,13 @@ import pytest
 from distributed import Client
 
 from benchmarks.inputs import write_chats, write_forum
+from benchmarks.ui_run import free_port
 from nextturn_assets.pipeline.graph import with_upstream
 from nextturn_assets.release.manifest import Release
 from nextturn_assets.release.verify import verify
 from nextturn_assets.settings import DATASETS
 from nextturn_assets.store.cache import Cache, Entry
-from nextturn_assets_tests.support import DEFAULT_CHIRON, Bench, eventually, free_port
+from nextturn_assets_tests.support import DEFAULT_CHIRON, Bench, eventually
 
 
 def start(bench, *arguments):

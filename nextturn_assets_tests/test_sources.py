@@ -97,6 +97,7 @@ def test_a_tree_follows_its_best_answers_and_every_reply_to_them(bench):
 
     rows = [node("p", None), node("a0", "p", 0, True), node("a1", "p", 1), node("a2", "p", 2), node("a", "p")]
     rows += [node("p1", "a1"), node("p2", "a1"), node("p3", "a2"), node("p4", "lost"), node("p1", "a1")]
+    rows = [{key: value for key, value in row.items() if value is not None} for row in rows]
     bench.use("followups", "tree.jsonl", rows, **{"fewshot.quotas": {}}).build("followups")
     fates = {row["message_id"]: bench.why("followups", row["message_id"]) for row in rows}
     assert {id: fate.get("reason") or fate["split"] for id, fate in fates.items()} == {
@@ -159,7 +160,8 @@ SAVED = {
     "title.csv": lambda: saved(above='"Export, January"\r\n,,,\r\n\r\n'),
     "gaps.csv": lambda: saved(between="\r\n  \r\n" + "," * 30 + "\r\n,,\r\n"),
     "headers.CSV": lambda: saved(header=lambda name: f" {name.replace('_', ' ').title()} "),
-    **{f"{label}.csv": lambda label=label: relabelled(label) for label in ("EN", "English", "en-US", "eng")},
+    **{f"{label}.csv": lambda label=label: relabelled(label) for label in ("EN", "en.", "English", "en-US", "eng")},
+    "floats.csv": lambda: saved(cell=lambda key, value: f"{value}.0" if key.endswith(("_id", "wave")) else value),
     "a[1].csv.gz": lambda: gzip.compress(saved()),
     "a.csv.bz2": lambda: bz2.compress(saved()),
     "a.csv.xz": lambda: lzma.compress(saved()),
@@ -207,6 +209,8 @@ def test_optional_columns_may_be_absent(bench, sample):
     [
         ("a.csv", SAMPLE_CSV.read_text("utf-8").encode("cp1252", "replace"), "line 26 is not UTF-8"),
         ("a.csv", SAMPLE_CSV.read_text("utf-8").encode("utf-16"), "not UTF-8"),
+        ("a.csv", b"chosen, rejected\nHuman: a, b", "a space after each ','"),
+        ("a.jsonl", b'{}\n{"messages": []}\n', "line 1: Object missing required field `messages`"),
         ("a.csv", b"", "holds no records"),
         ("a.csv.gz", gzip.compress(SAMPLE_CSV.read_bytes())[:-200], "cut off"),
         ("a.csv.zst", zstd.compress(SAMPLE_CSV.read_bytes())[:-200], "cut off"),

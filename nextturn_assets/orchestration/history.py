@@ -33,7 +33,7 @@ class Storage(DagsterSqliteStorage):
     """For the checkout's dagster.yaml: Dagster's SQLite storage, in a folder that is made in one step."""
 
     @classmethod
-    def from_config_value(cls, inst_data: Any, config_value: Any) -> DagsterSqliteStorage:
+    def from_config_value(cls, inst_data: Any, config_value: Any) -> Any:
         _made(Path(config_value["base_dir"]).resolve())
         return super().from_config_value(inst_data, config_value)
 

@@ -111,7 +111,7 @@ def _ensure(plan: Plan, stage: Stage, workers: Workers, report: Report) -> Outco
         work.record.seconds = round(time.monotonic() - started, 2)
         plan.entries[stage.name] = work.finish()
         _return_memory()
-        rows = f"{work.record.rows:,} rows" if work.record.columns else "done"
+        rows = f"{work.record.rows:,} row{'s' * (work.record.rows != 1)}"
         report(Progress(f"{stage.name}: {rows} in {work.record.seconds:.1f} s"))
     if stage.is_release:
         plan.shelf(stage.dataset).switch(plan.build_of(stage))

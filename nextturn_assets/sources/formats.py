@@ -25,10 +25,12 @@ class Format(Generic[Result]):
     read: Callable[[Records], Result]
 
     @classmethod
-    def of(cls, name: str, record: type[msgspec.Struct], read: Callable[[Records], Result]) -> "Format[Result]":
-        """A format that is recognised by the fields of `record` that have no default."""
-        required = tuple(field.encode_name for field in msgspec.structs.fields(record) if field.required)
-        return cls(name, required, record.__struct_encode_fields__, read)
+    def of(
+        cls, name: str, record: type[msgspec.Struct], read: Callable[[Records], Result], required: tuple[str, ...] = ()
+    ) -> "Format[Result]":
+        """Unless `required` says otherwise, it is recognised by the fields of `record` that have no default."""
+        undefaulted = tuple(field.encode_name for field in msgspec.structs.fields(record) if field.required)
+        return cls(name, required or undefaulted, record.__struct_encode_fields__, read)
 
 
 def candidates(formats: Sequence[Format[Result]], setting: str) -> Sequence[Format[Result]]:
@@ -65,4 +67,5 @@ def id_text(value: Id) -> str | None:
     text = "" if value is None else str(value).strip()
     if "+" in text and _ROUNDED.fullmatch(text):
         raise NextturnError(f"The id {text} was rounded by a spreadsheet. Save the file again with ids as text.")
-    return text or None
+    # pandas writes a column of whole numbers as 12.0 if it has a gap, as a column of parents does.
+    return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text or None

@@ -4,8 +4,10 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import date
 from functools import cached_property
+from itertools import islice
 from typing import Any, TypeVar
 
 import msgspec
@@ -32,20 +34,20 @@ class Records:
 
     @cached_property
     def fields(self) -> list[str]:
-        """The field names as the file spells them: for JSON, those of the first record."""
+        """The field names as the file spells them: for JSON, those of the first records."""
         syntax = self.piece.syntax
         if isinstance(syntax, Csv):
             return list(syntax.header)
         if syntax is None:
             return list(self._arrow.column_names)
-        try:
-            first = next(self._objects(self._data[: 1 << 16].decode(errors="ignore"), strict=False), None)
-        except (ValueError, RecursionError):  # a long or broken first record
-            first = next(self._objects(self._text), None)
-        return list(first[1]) if first else []
+        keys: dict[str, Any] = {}
+        with suppress(ValueError, RecursionError):  # the sample ends inside a record
+            for _, record in islice(self._objects(self._data[: 1 << 16].decode(errors="ignore"), strict=False), 50):
+                keys |= record
+        return list(keys or next((record for _, record in self._objects(self._text) if record), {}))
 
     def table(self, columns: Sequence[str]) -> pa.Table:
-        """Those of the columns that the file has, as strings."""
+        """Those of the columns that the file has, as strings. A null is blank; only an absent key is null."""
         names = {plain_name(field): field for field in self.fields}
         if repeated := [name for name in columns if sum(plain_name(field) == name for field in self.fields) > 1]:
             raise NextturnError(f"{self.name} has more than one column called {some(repeated)}.")
@@ -53,7 +55,13 @@ class Records:
             return self._csv(self.piece.syntax, [name for name in columns if name in names])
         if self.piece.syntax is None:
             try:
-                return pa.table({name: self._arrow[names[name]].cast(pa.string()) for name in columns if name in names})
+                return pa.table(
+                    {
+                        name: self._arrow[names[name]].cast(pa.string()).fill_null("")
+                        for name in columns
+                        if name in names
+                    }
+                )
             except pa.ArrowException as error:
                 raise NextturnError(f"{self.name} has a column that cannot be read as text: {error}") from None
         fields = [(name, str | int | float | bool | None | msgspec.UnsetType, msgspec.UNSET) for name in columns]
@@ -61,7 +69,10 @@ class Records:
         cells = {name: [getattr(row, name) for row in rows] for name in columns}
         return pa.table(
             {
-                name: pa.array([None if cell in (None, msgspec.UNSET) else str(cell) for cell in column], pa.string())
+                name: pa.array(
+                    [None if cell is msgspec.UNSET else "" if cell is None else str(cell) for cell in column],
+                    pa.string(),
+                )
                 for name, column in cells.items()
                 if any(cell is not msgspec.UNSET for cell in column)
             }

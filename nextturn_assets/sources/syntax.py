@@ -87,5 +87,10 @@ def detect(file: SourceFile, known_fields: Set[str]) -> tuple[Syntax, int]:
         delimiter = csv.Sniffer().sniff(texts[number][:4096], DELIMITERS).delimiter
     except csv.Error:  # a single column
         delimiter = ","
+    if all(re.match(rf'[^{delimiter}"]*[{delimiter}] ', text) for text in texts[number : number + 2]):
+        raise NextturnError(
+            f"{file.name} has a space after each {delimiter!r}, which cannot be told from a message's own. "
+            "Save it without those spaces."
+        )
     header = next(csv.reader([texts[number][:65536]], delimiter=delimiter, skipinitialspace=True), [])
     return Csv(delimiter, tuple(map(plain_name, header))), start + sum(map(len, lines[: number + 1]))

@@ -44,7 +44,7 @@ def read(records: Records) -> pa.Table:
         conversation_id=ids,
         turns=turns,
         preference_keys=lists_of(pa.array(CANDIDATES).take(np.transpose(choices)[answered]), answered.sum(axis=1)),
-        assigned_lang=columns["assigned_lang"].fill_null("") if "assigned_lang" in table.column_names else nothing,
+        assigned_lang=columns["assigned_lang"],
         **{name: _metadata(name, columns[name]) for name in METADATA.names},
     )
 
@@ -82,11 +82,11 @@ def _choices(file: str, table: pa.Table, turn: str) -> Ints:
 
 
 def _metadata(name: str, cells: Any) -> Any:
-    cells = pc.utf8_trim_whitespace(cells)
+    cells = pc.replace_substring_regex(pc.utf8_trim_whitespace(cells), r"^(\d+)\.0$", r"\1")
     cells = pc.if_else(is_blank(cells), None, cells)
     if name not in FLAGS:
         return cells
-    return pc.if_else(cells.is_null(), None, pc.is_in(pc.utf8_lower(cells), pa.array(["true", "1", "1.0", "yes", "y"])))
+    return pc.if_else(cells.is_null(), None, pc.is_in(pc.utf8_lower(cells), pa.array(["true", "1", "yes", "y"])))
 
 
 FORMAT = Format(

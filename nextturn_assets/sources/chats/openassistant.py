@@ -27,16 +27,12 @@ class Node(msgspec.Struct, kw_only=True):
     role: str
     text: str | None
     message_id: Id = None
+    parent_id: Id = None
     lang: str | None = None
     user_id: Id = None
     rank: float | str | None = None
     deleted: bool | str | None = None
     replies: "list[Node] | None" = None
-
-
-class Message(Node, kw_only=True):
-    message_id: Id
-    parent_id: Id
 
 
 class Tree(msgspec.Struct):
@@ -63,7 +59,7 @@ def _flatten(file: str, roots: list[tuple[Node, str | None]]) -> pa.Table:
 
 
 def _read_flat(records: Records) -> pa.Table:
-    return _flatten(records.name, [(message, id_text(message.parent_id)) for message in records.typed(Message)])
+    return _flatten(records.name, [(message, id_text(message.parent_id)) for message in records.typed(Node)])
 
 
 def _read_nested(records: Records) -> pa.Table:
@@ -125,6 +121,6 @@ def read_branches(paths: list[list[int]], messages: Shards) -> pa.Table:
     return table_of(chats)
 
 
-FLAT = Format.of("openassistant", Message, _read_flat)
+FLAT = Format.of("openassistant", Node, _read_flat, ("message_id", "role", "text"))
 # Other formats have a `prompt` too, so it takes both fields to recognise a tree.
 NESTED = Format("openassistant", ("message_tree_id", "prompt"), ("message_tree_id", "prompt"), _read_nested)

@@ -2,4 +2,4 @@
 
 from nextturn_assets.sources.forums import convokit, pushshift, table
 
-FORMATS = (*convokit.FORMATS, pushshift.COMMENTS, pushshift.SUBMISSIONS, table.FORMAT)
+FORMATS = (*convokit.FORMATS, *pushshift.FORMATS, table.FORMAT)

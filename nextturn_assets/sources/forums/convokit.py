@@ -35,16 +35,6 @@ class Line(msgspec.Struct, kw_only=True, gc=False):
     meta: Meta | None = None
 
 
-class Current(Line, kw_only=True):
-    speaker: Id
-    conversation_id: Id
-
-
-class Old(Line, kw_only=True):
-    user: Id
-    root: Id
-
-
 def convert(line: Line) -> Utterance:
     subreddit = line.meta and line.meta.subreddit
     return Utterance(
@@ -107,4 +97,4 @@ def save_corpus(corpus: Any, imports: Path) -> Path:
         shutil.rmtree(draft)
 
 
-FORMATS = (forum_format("convokit", Current, convert), forum_format("convokit", Old, convert))
+FORMATS = [forum_format("convokit", Line, convert, ("id", "text", author)) for author in ("speaker", "user")]

@@ -6,36 +6,30 @@ from nextturn_assets.sources.formats import Id
 from nextturn_assets.sources.forums.utterance import Time, Utterance, forum_format
 
 
-class Item(msgspec.Struct, kw_only=True, gc=False):
+class Item(msgspec.Struct, gc=False):
+    """A submission if it has a title, and otherwise a comment."""
+
     id: str
-    created_utc: Time
+    created_utc: Time = None
     author: Id = None
     subreddit: str | None = None
-
-
-class Comment(Item, kw_only=True):
-    body: str | None
-    link_id: str | None
-    parent_id: Id
-
-
-class Submission(Item, kw_only=True):
-    title: str | None
+    title: str | None = None
     selftext: str | None = None
+    body: str | None = None
+    link_id: str | None = None
+    parent_id: Id = None
 
 
-def _comment(item: Comment) -> Utterance:
-    id = "t1_" + item.id.removeprefix("t1_")
+def convert(item: Item) -> Utterance:
+    if item.title:
+        id = "t3_" + item.id.removeprefix("t3_")
+        return Utterance(id, None, id, item.author, item.created_utc, item.selftext, item.subreddit, item.title)
     # Some dumps have no parent for a reply to the post.
-    return Utterance(
-        id, item.parent_id or item.link_id, item.link_id, item.author, item.created_utc, item.body, item.subreddit
-    )
+    id, parent = "t1_" + item.id.removeprefix("t1_"), item.parent_id or item.link_id
+    return Utterance(id, parent, item.link_id, item.author, item.created_utc, item.body, item.subreddit)
 
 
-def _submission(item: Submission) -> Utterance:
-    id = "t3_" + item.id.removeprefix("t3_")
-    return Utterance(id, None, id, item.author, item.created_utc, item.selftext, item.subreddit, item.title)
-
-
-COMMENTS = forum_format("pushshift", Comment, _comment)
-SUBMISSIONS = forum_format("pushshift", Submission, _submission)
+FORMATS = [
+    forum_format("pushshift", Item, convert, ("id", "created_utc", "author", *own))
+    for own in (("body", "link_id", "parent_id"), ("title",))
+]

@@ -8,10 +8,10 @@ from nextturn_assets.sources.forums.utterance import Time, Utterance, forum_form
 
 class Row(msgspec.Struct, gc=False):
     id: Id
-    parent: Id
-    author: Id
-    time: Time
-    text: str | None
+    parent: Id = None
+    author: Id = None
+    time: Time = None
+    text: str | None = None
     thread: Id = None
     title: str | None = None
     subreddit: str | None = None
@@ -21,4 +21,4 @@ def convert(row: Row) -> Utterance:
     return Utterance(row.id, row.parent, row.thread, row.author, row.time, row.text, row.subreddit, row.title)
 
 
-FORMAT = forum_format("table", Row, convert)
+FORMAT = forum_format("table", Row, convert, ("id", "parent", "author", "time", "text"))

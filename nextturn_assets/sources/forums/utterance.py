@@ -26,7 +26,9 @@ class Utterance(msgspec.Struct, gc=False):
     title: str | None = None
 
 
-def forum_format(name: str, record: type[Record], convert: Callable[[Record], Utterance]) -> Format[list[Utterance]]:
+def forum_format(
+    name: str, record: type[Record], convert: Callable[[Record], Utterance], required: tuple[str, ...] = ()
+) -> Format[list[Utterance]]:
     def read(records: Records) -> list[Utterance]:
         utterances = list(map(convert, records.typed(record)))
         for row in utterances:
@@ -44,7 +46,7 @@ def forum_format(name: str, record: type[Record], convert: Callable[[Record], Ut
                     ) from None
         return utterances
 
-    return Format.of(name, record, read)
+    return Format.of(name, record, read, required)
 
 
 def seconds(text: str) -> float | None:
