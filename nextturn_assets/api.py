@@ -65,7 +65,7 @@ def build_project(
     plan = Plan(project, {dataset: revision for dataset, revision in newest.items() if revision})
     statuses, computed = plan.statuses(stages), []
     if any(status.state != "fresh" for status in statuses):
-        with Builder(project, names, plan.adopt, progress) as builder:
+        with Builder(plan, names, progress) as builder:
             # Imported only now, so that the builder works meanwhile.
             with _without_collection():
                 from nextturn_assets.orchestration.launch import launch

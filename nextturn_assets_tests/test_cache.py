@@ -13,6 +13,7 @@ from nextturn_assets.pipeline.graph import STAGES, with_upstream
 from nextturn_assets.pipeline.plan import Plan
 from nextturn_assets.settings import DATASETS
 from nextturn_assets.sources import pieces
+from nextturn_assets.store.files import FileState
 from nextturn_assets_tests.support import ROOT, SAMPLE_TOKENIZER, Bench, run, sample_chats
 
 
@@ -67,7 +68,7 @@ def test_a_changed_ratio_does_not_read_the_archive_again(built):
     assert {STAGES[name].dataset for name in computed} == {"chiron"}
 
 
-def test_an_edit_is_noticed_even_with_the_same_size_and_time(built):
+def test_an_edit_is_noticed_even_with_the_same_size_and_time(built, monkeypatch):
     before = (source := built.folder / "chats.csv").stat()
     source.write_bytes(source.read_bytes().replace(b"sunset red", b"sunset RED"))
     os.utime(source, ns=(before.st_atime_ns, before.st_mtime_ns))
@@ -75,6 +76,9 @@ def test_an_edit_is_noticed_even_with_the_same_size_and_time(built):
     assert "sunset RED" in str(built.splits("followups"))
     source.touch()
     assert built.build("followups") == []
+    read = []
+    monkeypatch.setattr(FileState, "of", lambda path, name, of=FileState.of: read.append(path.name) or of(path, name))
+    assert built.build("followups") == [] and source.name not in read
 
 
 @pytest.mark.parametrize("damage", ["delete", "flip", "record"])

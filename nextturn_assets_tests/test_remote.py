@@ -56,6 +56,14 @@ def test_a_new_revision_of_the_same_file_recomputes_no_text_and_is_remembered(be
     assert bench.json("diff", "followups")["changed"] == []
 
 
+def test_transformers_resolves_a_hub_tokenizer_from_the_download(bench, sample, hub):
+    files = {"tokenizer.json": (SAMPLE_TOKENIZER / "tokenizer.json").read_bytes(), "audio_tokenizer/weights": b"x"}
+    hub.commit("org/model", files | {"config.json": b'{"model_type": "gpt2"}'})
+    bench.set("followups", tokenizer="org/model").cli("build", "followups")
+    assert bench.splits("followups") == sample.splits("followups")
+    assert not [path for _, path in hub.requests if "weights" in path]
+
+
 @pytest.mark.parametrize(
     ("source", "message"),
     [

@@ -1,7 +1,6 @@
 """Writes each planned comment as an observation or a task, with the answers withheld from what is trained on."""
 
 from collections import defaultdict
-from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +13,7 @@ from nextturn_assets.store.work import Tables, Work
 
 SHARD_COMMENTS = 6000
 QUOTE_LENGTH = 40
+_WRITTEN = pa.schema({"text": pa.string(), "question": pa.string(), "trainable": pa.bool_(), "plan_row": pa.int64()})
 
 
 def run(work: Work, *, max_context_comments: int, withhold_answers: bool) -> None:
@@ -56,68 +56,65 @@ def without_quotes(text: str, answers: str, replies_to_answer: bool) -> str:
     return "\n".join(lines) if QUOTE_WITHHELD in lines else text
 
 
+class _Texts:
+    """The text and author of the utterances that one shard shows, and of the answers in their threads."""
+
+    def __init__(self, shown: Ints, plan: pa.Table, index: pa.Table, utterances: Shards) -> None:
+        threads = ints(index["thread"])
+        self.parents, self.threads = ints(index["parent"]).data, threads.data
+        answers = ints(plan["row"])[np.asarray(plan["is_answer"], dtype=bool)]
+        answers = answers[np.isin(threads[answers], threads[shown])]
+        needed = np.union1d(shown, answers)
+        found = utterances.take(index["position"].take(needed), ["text", "author"])
+        self.text: dict[int, str] = dict(zip(needed.tolist(), found["text"].to_pylist(), strict=True))
+        self.author: dict[int, str] = dict(zip(needed.tolist(), found["author"].to_pylist(), strict=True))
+        self.answers = set(answers.tolist())
+        by_thread = defaultdict(list)
+        for row in self.answers:
+            by_thread[self.threads[row]].append(self.text[row])
+        self._answer_texts = {thread: "\n".join(texts) for thread, texts in by_thread.items()}
+        self._withheld = dict.fromkeys(self.answers, COMMENT_WITHHELD)
+
+    def replies_to_answer(self, row: int) -> bool:
+        return self.parents[row] in self.answers and self.threads[self.parents[row]] == self.threads[row]
+
+    def shown(self, row: int, guarded: bool) -> str:
+        if not guarded or self.threads[row] not in self._answer_texts:
+            return self.text[row]
+        if row not in self._withheld:
+            answers = self._answer_texts[self.threads[row]]
+            self._withheld[row] = without_quotes(self.text[row], answers, self.replies_to_answer(row))
+        return self._withheld[row]
+
+    def question(self, row: int, title: str, path: list[int], complete: bool, guarded: bool) -> str:
+        # A thread may be rooted at a comment, and that comment may be an answer, even this one.
+        post = -1 if self.threads[row] == row else self.threads[row]
+        body = COMMENT_WITHHELD if guarded and post in self.answers else post_body(self.text.get(post, ""))
+        turns = [(self.author[above], self.shown(above, guarded)) for above in path]
+        return template.question(self.author[row], title, self.author.get(post, ""), body, turns, complete)
+
+
 def _write(
     places: Ints, plan: Shards, comments: Shards, titles: Shards, utterances: Shards, depth: int, withhold: bool
 ) -> Tables:
     everyone, index = plan.mapped(), comments.mapped()
-    planned, all_threads = everyone.take(places), ints(index["thread"])
-    parents, threads = ints(index["parent"]).data, all_threads.data
-    rows, roles = planned["row"].to_pylist(), planned["role"].to_pylist()
-    guarded = pc.and_(pc.equal(planned["split"], "train"), pc.and_not(withhold, planned["is_answer"])).to_pylist()
-    paths = {
-        row: reply_path(row, threads[row], parents, depth)
-        for row, role in zip(rows, roles, strict=True)
-        if role != "observation"
-    }
+    planned, parents, threads = everyone.take(places), ints(index["parent"]).data, ints(index["thread"]).data
+    rows = planned["row"].to_pylist()
+    tasks = planned["row"].filter(pc.not_equal(planned["role"], "observation")).to_pylist()
+    paths = {row: reply_path(row, threads[row], parents, depth) for row in tasks}
+    posts = [threads[row] for row in tasks if threads[row] < len(parents)]
+    context = (row for path, _ in paths.values() for row in path)
+    texts = _Texts(np.unique([*rows, *posts, *context]), everyone, index, utterances)
 
-    posts = [threads[row] for row in paths if threads[row] < len(parents)]
-    shown_rows = np.unique([*rows, *posts, *(row for path, _ in paths.values() for row in path)])
-    answer_rows = ints(everyone["row"])[np.asarray(everyone["is_answer"], dtype=bool)]
-    answer_rows = answer_rows[np.isin(all_threads[answer_rows], all_threads[shown_rows])]
-    needed = np.union1d(shown_rows, answer_rows)
-    found = utterances.take(index["position"].take(needed), ["text", "author"])
-    text: dict[int, str] = dict(zip(needed.tolist(), found["text"].to_pylist(), strict=True))
-    author: dict[int, str] = dict(zip(needed.tolist(), found["author"].to_pylist(), strict=True))
     title_rows = ints(index["title"])[rows]
     own_titles = titles.mapped()["title"].take(pa.array(title_rows, mask=title_rows < 0)).fill_null("").to_pylist()
-
-    answers = set(answer_rows.tolist())
-    by_thread = defaultdict(list)
-    for row in answers:
-        by_thread[threads[row]].append(text[row])
-    answer_texts = {thread: "\n".join(texts) for thread, texts in by_thread.items()}
-
-    def replies_to_answer(row: int) -> bool:
-        return parents[row] in answers and threads[parents[row]] == threads[row]
-
-    @cache
-    def withheld(row: int) -> str:
-        if row in answers:
-            return COMMENT_WITHHELD
-        if threads[row] not in answer_texts:
-            return text[row]
-        return without_quotes(text[row], answer_texts[threads[row]], replies_to_answer(row))
-
-    @cache
-    def body(post: int, guard: bool) -> str:
-        # A thread may be rooted at a comment, and that comment may be an answer.
-        return COMMENT_WITHHELD if guard and post in answers else post_body(text.get(post, ""))
-
-    questions: list[str | None] = []
-    texts, trainable = [], []
-    for row, title, guard in zip(rows, own_titles, guarded, strict=True):
-        shown = withheld if guard else text.__getitem__
+    guards = pc.and_(pc.equal(planned["split"], "train"), pc.and_not(withhold, planned["is_answer"])).to_pylist()
+    written: list[tuple[str, str | None, bool]] = []
+    for row, title, guarded in zip(rows, own_titles, guards, strict=True):
+        text = texts.shown(row, guarded)
         if row in paths:
-            (path, complete), post = paths[row], -1 if threads[row] == row else threads[row]
-            turns = [(author[above], shown(above)) for above in path]
-            questions.append(
-                template.question(author[row], title, author.get(post, ""), body(post, guard), turns, complete)
-            )
-            texts.append(shown(row))
-            trainable.append(not guard or (texts[-1] == text[row] and not replies_to_answer(row)))
+            trainable = not guarded or (text == texts.text[row] and not texts.replies_to_answer(row))
+            written.append((text, texts.question(row, title, *paths[row], guarded), trainable))
         else:
-            questions.append(None)
-            texts.append(template.observation(title, shown(row)))
-            trainable.append(True)
-    columns = {"text": pa.array(texts, pa.string()), "question": pa.array(questions, pa.string())}
-    return {"rows": pa.table({**columns, "trainable": trainable, "plan_row": places})}
+            written.append((template.observation(title, text), None, True))
+    return {"rows": pa.table([*map(list, zip(*written, strict=True)), places], schema=_WRITTEN)}

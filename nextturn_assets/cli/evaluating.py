@@ -98,7 +98,10 @@ def prompts(call: Call, output: Path | None, **options: Any) -> None:
 )
 @output_option
 def export(call: Call, form: str, output: Path | None, **options: Any) -> None:
-    """Write a split as JSONL, or as chat-format training examples. The default split is train or finetuning."""
+    """Write a split as JSONL, or as chat-format training examples.
+
+    The default split is chiron's train, and followups' validation or, for training examples, finetuning.
+    """
     from itertools import islice
 
     from nextturn_assets.evaluation.rouge import in_tags
@@ -111,6 +114,8 @@ def export(call: Call, form: str, output: Path | None, **options: Any) -> None:
         ]
         return {"id": task.id, "messages": messages}
 
+    if form == "jsonl" and options["dataset"] == "followups":
+        options["split"] = options["split"] or "validation"
     with writing(output) as stream, _shown(call, options, chat=True, training=True) as (release, showing, tasks):
         rows = (
             map(example, tasks) if form == "chat" else islice(rows_in(release.files(showing.split)), options["limit"])

@@ -1,5 +1,6 @@
 """A split as tasks: one thing that one person wrote, with what came before it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from hashlib import sha256
@@ -18,7 +19,7 @@ TRAINING_SPLIT = {"followups": "finetuning", "chiron": "train"}
 
 
 @dataclass(frozen=True)
-class Task:
+class Task(ABC):
     id: str
     user: str
     target: str
@@ -27,8 +28,9 @@ class Task:
     question: str
 
     @property
+    @abstractmethod
     def prompt(self) -> str:
-        raise NotImplementedError
+        """The text for a model to answer or continue."""
 
     @property
     def chat_prompt(self) -> str:
@@ -40,9 +42,9 @@ class Task:
         return self.question
 
     @property
+    @abstractmethod
     def own_texts(self) -> list[str]:
         """What the person wrote in `history`."""
-        raise NotImplementedError
 
     @property
     def trainable(self) -> bool:

@@ -52,7 +52,7 @@ def facts_of(split: str, table: pa.Table, prefix: str) -> pa.Table:
     facts = table.select(["conversation_id", "group_id", "target_turn", *COUNTS, "assigned_lang", "detected_lang"])
     facts = with_columns(facts, shaped=shaped, rendered=rendered)
     if split in (DEMONSTRATIONS, "finetuning"):
-        place = pa.array(np.cumsum(shaped_rows := np.isin(np.arange(len(table)), rows)) - 1, mask=~shaped_rows)
+        place = pc.index_in(np.arange(len(table)), pa.array(rows))
         facts = with_columns(facts, openings=opening_groups(turns).take(place))
     if split == DEMONSTRATIONS:
         facts = with_columns(facts, words=[len(target.split()) for target in table["target"].to_pylist()])

@@ -10,7 +10,7 @@ from nextturn_assets.errors import NextturnError
 from nextturn_assets.sources.location import TOKENIZER_FILES, tokenizer_files
 from nextturn_assets.store.files import FileState
 from nextturn_assets.store.work import Work
-from nextturn_assets.text.tokens import config_of, count_tokens, outline, transformers_tokenizer
+from nextturn_assets.text.tokens import config_of, count_tokens, outline
 
 _AS_SAVED_CLASSES = ("TokenizersBackend", "PreTrainedTokenizerFast")
 _HARMLESS_KEYS = {
@@ -42,7 +42,7 @@ def run(work: Work, *, tokenizer: str, local: dict[str, FileState] | None) -> No
             if loads_as_saved(folder):
                 files = [folder / "tokenizer.json", folder / "tokenizer_config.json"]
             else:
-                _save_resolved(folder, Path(scratch))
+                _save_resolved(str(folder) if local else name, None if local else revision, Path(scratch))
                 files = sorted(file for file in Path(scratch).iterdir() if file.is_file())
         except Exception as error:  # transformers and tokenizers raise many kinds, some of them bare
             if getattr(error, "errno", None):
@@ -79,6 +79,9 @@ def loads_as_saved(folder: Path) -> bool:
     return all(adds_nothing(*setting) for setting in settings) and not config_of(folder, "added_tokens.json")
 
 
-def _save_resolved(folder: Path, destination: Path) -> None:
-    transformers_tokenizer(folder).save_pretrained(destination)
-    transformers_tokenizer.cache_clear()
+def _save_resolved(location: str, revision: str | None, destination: Path) -> None:
+    """By its Hub id where it has one, since transformers treats some repositories specially."""
+    from transformers import AutoTokenizer
+
+    options = {"revision": revision, "local_files_only": True, "trust_remote_code": False}
+    AutoTokenizer.from_pretrained(location, **options).save_pretrained(destination)

@@ -90,8 +90,9 @@ def builder_resource(project: Project) -> dg.ResourceDefinition:
         adopt = {tag.removeprefix(ADOPT_TAG): value for tag, value in run.tags.items() if tag.startswith(ADOPT_TAG)}
         # Dagster runs the selected steps alone, so unselected ancestors get a run of their own.
         ancestors = with_upstream(name for own in selected for name in STAGES[own].inputs if name not in selected)
-        statuses = Plan(project, adopt).statuses(ancestors)
-        with head_start.claim(selected) or Builder(project, selected, adopt, log.info) as running:
+        plan = Plan(project, adopt)
+        statuses = plan.statuses(ancestors)
+        with head_start.claim(selected) or Builder(plan, selected, log.info) as running:
             if behind := unrecorded(instance, statuses):
                 result = materialize(project, behind, running, instance, {"nextturn/upstream_of": run.run_id})
                 if not result.success:

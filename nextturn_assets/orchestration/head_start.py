@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import click
 import dagster as dg
 
+from nextturn_assets.pipeline.plan import Plan
 from nextturn_assets.pipeline.process import Builder
 from nextturn_assets.settings import Project
 
@@ -25,7 +26,7 @@ def begin(project: Project, assets: Sequence[dg.AssetsDefinition]) -> None:
         return
     keys = dg.AssetSelection.from_coercible(context.params["select"].split(",")).resolve(assets)
     selected = frozenset(key.path[-1] for key in keys)
-    _started[selected] = Builder(project, selected, {}, lambda text: print(text, file=sys.stderr))
+    _started[selected] = Builder(Plan(project), selected, lambda text: print(text, file=sys.stderr))
     # As in the CLI: this process makes many objects and little garbage.
     gc.freeze()
     gc.set_threshold(200_000)

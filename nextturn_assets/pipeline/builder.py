@@ -20,11 +20,12 @@ from nextturn_assets.errors import NextturnError, describe
 from nextturn_assets.pipeline.graph import Stage, with_upstream
 from nextturn_assets.pipeline.messages import Order, Outcome, Progress
 from nextturn_assets.pipeline.plan import Plan
+from nextturn_assets.settings import Project
 from nextturn_assets.store.cache import Record, remove_entry
 from nextturn_assets.store.promises import BrokenPromises
 from nextturn_assets.store.tables import skip_pandas
 from nextturn_assets.store.work import Work
-from nextturn_assets.store.workers import Workers, dask_workers, local_workers
+from nextturn_assets.store.workers import Workers, local_workers
 
 PROGRESS_SECONDS = 3
 Report = Callable[[Progress | Outcome], object]
@@ -35,7 +36,7 @@ def main(channel: int) -> None:
     # transformers would spend seconds importing PyTorch, which no stage needs.
     sys.modules["torch"] = None  # type: ignore[assignment]
     order = msgspec.json.decode(sys.stdin.buffer.readline(), type=Order)
-    stages, settings = with_upstream(order.assets), order.project.settings
+    stages = with_upstream(order.assets)
     gc.disable()
     skip_pandas()
     for stage in stages:
@@ -51,17 +52,22 @@ def main(channel: int) -> None:
             pipe.flush()
 
         try:
-            remote = settings.scheduler
-            workers = (
-                dask_workers(remote, order.project.data_dir.resolve()) if remote else local_workers(settings.workers)
-            )
+            workers = _workers(order.project)
         except Exception as error:
             for stage in stages:
                 report(Outcome(stage.name, error=explain(error)))
         else:
             threading.Thread(target=_end_with_parent, daemon=True).start()
-            build(Plan(order.project, order.adopt), stages, workers, report)
+            build(Plan(order.project, order.adopt, order.hashed), stages, workers, report)
     os._exit(0)
+
+
+def _workers(project: Project) -> Workers:
+    if not project.settings.scheduler:
+        return local_workers(project.settings.workers)
+    from nextturn_assets.store.cluster import dask_workers
+
+    return dask_workers(project.settings.scheduler, project.data_dir.resolve())
 
 
 def _end_with_parent() -> None:

@@ -4,12 +4,14 @@ import msgspec
 
 from nextturn_assets.settings import Project
 from nextturn_assets.store.cache import Check
+from nextturn_assets.store.files import FileState
 
 
 class Order(msgspec.Struct):
     project: Project
     assets: list[str]
     adopt: dict[str, str]
+    hashed: list[FileState]
 
 
 class Progress(msgspec.Struct, tag=True):

@@ -34,8 +34,14 @@ def own_recipe(project: Project, stage: Stage) -> dict[str, str]:
 
 
 class Plan:
-    def __init__(self, project: Project, adopt: Mapping[str, str] | None = None) -> None:
-        """`adopt` gives, by dataset, a revision to use in place of the one in the settings."""
+    def __init__(
+        self, project: Project, adopt: Mapping[str, str] | None = None, hashed: Iterable[FileState] = ()
+    ) -> None:
+        """`adopt` gives, by dataset, a revision to use in place of the one in the settings.
+
+        `hashed` holds files that another plan has already read.
+        """
+        self.hashed = list(hashed)
         self.project, self.adopt = project, dict(adopt or {})
         self.cache = Cache(project.data_dir)
         self.entries: dict[str, Entry] = {}
@@ -60,14 +66,16 @@ class Plan:
     def local_files(self, stage: Stage) -> dict[str, FileState] | None:
         if stage.local and stage.name not in self._local:
             entries = filter(None, map(Entry.at, self.cache.folders(stage.name)))
-            digests = {file.signature: file.digest for entry in entries for file in entry.record.outside.values()}
+            known = (*self.hashed, *(file for entry in entries for file in entry.record.outside.values()))
+            digests = {file.signature: file.digest for file in known}
 
             def state(path: Path) -> FileState:
                 seen = signature(path)
                 return FileState(str(path), digests[seen], seen) if seen in digests else FileState.of(path, str(path))
 
-            files = stage.local(self.project)
-            self._local[stage.name] = files and {name: state(path) for name, path in files.items()}  # type: ignore[assignment]
+            states = {name: state(path) for name, path in (stage.local(self.project) or {}).items()}
+            self._local[stage.name] = states or None
+            self.hashed += states.values()
         return self._local.get(stage.name)
 
     def arguments(self, stage: Stage) -> dict[str, Any]:
@@ -121,6 +129,11 @@ class Plan:
         current = self.cache.current(stage.name)
         unbuilt = "stale" if current else "missing"
         try:
+            if not any(self.cache.folders(stage.name)):
+                # Looked for but not read: there is nothing to compare the files with.
+                if stage.local:
+                    stage.local(self.project)
+                return Status(stage, "missing", "never built")
             recipe = self.recipe(stage)
         except NextturnError as error:
             return Status(stage, unbuilt, str(error))

@@ -8,7 +8,7 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from types import TracebackType
 
@@ -16,7 +16,7 @@ import msgspec
 
 from nextturn_assets.pipeline.graph import with_upstream
 from nextturn_assets.pipeline.messages import Order, Outcome, Progress
-from nextturn_assets.settings import Project
+from nextturn_assets.pipeline.plan import Plan
 
 _START = (
     "import sys; sys.path[:] = sys.argv[2:]; from nextturn_assets.pipeline.builder import main; main(int(sys.argv[1]))"
@@ -33,9 +33,7 @@ _DEFAULTS = {
 
 
 class Builder:
-    def __init__(
-        self, project: Project, assets: Iterable[str], adopt: Mapping[str, str], progress: Callable[[str], object]
-    ) -> None:
+    def __init__(self, plan: Plan, assets: Iterable[str], progress: Callable[[str], object]) -> None:
         names = [stage.name for stage in with_upstream(assets)]
         self._outcomes: dict[str, Future[Outcome]] = {name: Future() for name in names}
         read_end, write_end = os.pipe()
@@ -51,7 +49,7 @@ class Builder:
         # The pipe stays open: the builder ends when it closes, even if this process is killed.
         self._lifeline = self._process.stdin
         if self._lifeline:
-            self._lifeline.write(msgspec.json.encode(Order(project, names, dict(adopt))) + b"\n")
+            self._lifeline.write(msgspec.json.encode(Order(plan.project, names, plan.adopt, plan.hashed)) + b"\n")
         threading.Thread(target=self._listen, args=(read_end, progress), daemon=True).start()
 
     def outcome(self, stage: str) -> Outcome:

@@ -6,24 +6,18 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import tenacity
 from huggingface_hub import HfApi, errors, hf_hub_download, snapshot_download
 
 from nextturn_assets.errors import NextturnError
+from nextturn_assets.sources.retries import is_busy, retrying
 
 Result = TypeVar("Result")
 
 
 def call(what: str, request: Callable[[], Result]) -> Result:
     """Make a Hub request, again after a passing fault, and explain a lasting one."""
-    retrying = tenacity.Retrying(
-        retry=tenacity.retry_if_exception(_passing),
-        stop=tenacity.stop_after_attempt(4),
-        wait=tenacity.wait_exponential(multiplier=0.5),
-        reraise=True,
-    )
     try:
-        return retrying(request)
+        return retrying(_passing)(request)
     except Exception as error:
         if (reason := _explain(error)) is None:
             raise
@@ -43,8 +37,7 @@ def _passing(error: BaseException) -> bool:
     """The client itself retries a file's first request and a cut download, but not API calls or a download's 5xx."""
     for cause in _causes(error):
         if isinstance(cause, errors.HfHubHTTPError):
-            passing = cause.response.status_code == 429 or cause.response.status_code >= 500
-            return passing and cause.response.request.method != "HEAD"
+            return is_busy(cause.response.status_code) and cause.response.request.method != "HEAD"
         if _from_transport(cause):
             return type(cause).__name__ != "ConnectError"
     return False
@@ -84,7 +77,9 @@ def fetch(repo: str, kind: str, revision: str | None, wanted: str | Sequence[str
     if isinstance(wanted, str):
         file = Path(call(f"{what}/{wanted}", lambda: hf_hub_download(repo, wanted, **options)))
         return file.parents[wanted.count("/")]
-    return Path(cast(str, call(what, lambda: snapshot_download(repo, allow_patterns=list(wanted), **options))))
+    # A model's subfolders may hold weights whose names fit a tokenizer's patterns.
+    options |= {"allow_patterns": list(wanted), "ignore_patterns": "*/*" if kind == "model" else None}
+    return Path(cast(str, call(what, lambda: snapshot_download(repo, **options))))
 
 
 def repair(repo: str, kind: str, snapshot: Path, name: str) -> None:

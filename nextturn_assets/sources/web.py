@@ -5,12 +5,12 @@ from pathlib import Path
 
 import msgspec
 import requests
-import tenacity
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from nextturn_assets.errors import NextturnError
 from nextturn_assets.sources.location import public_url
+from nextturn_assets.sources.retries import is_busy, retrying
 from nextturn_assets.store.files import TEMPORARY, digest_of, sha256_of, temporary_in, write_json
 
 
@@ -50,21 +50,15 @@ def _seen(url: str) -> _Seen | None:
 
 
 def _passing(error: BaseException) -> bool:
-    if isinstance(error, requests.HTTPError):
-        return error.response is not None and (error.response.status_code == 429 or error.response.status_code >= 500)
-    return isinstance(error, requests.RequestException)
+    return isinstance(error, requests.RequestException) and (
+        error.response is None or is_busy(error.response.status_code)
+    )
 
 
 def _download(url: str, *, conditional: bool) -> str:
-    retrying = tenacity.Retrying(
-        retry=tenacity.retry_if_exception(_passing),
-        stop=tenacity.stop_after_attempt(4),
-        wait=tenacity.wait_exponential(multiplier=0.5),
-        reraise=True,
-    )
     try:
         with FileLock(_folder(url) / "download.lock"):
-            return retrying(_attempt, url, conditional)
+            return retrying(_passing)(_attempt, url, conditional)
     except requests.RequestException as error:
         cause = "the connection failed" if error.response is None else f"it answered HTTP {error.response.status_code}"
         raise NextturnError(f"Cannot download {public_url(url)}: {cause}. Check the address and the network.") from None

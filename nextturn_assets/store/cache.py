@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from nextturn_assets.store.files import TEMPORARY, FileState, point
+from nextturn_assets.store.files import TEMPORARY, FileState, point, write_json
 
 RECORD = "_record.json"
 _SHARD = re.compile(r"_?[a-z_]+-\d{5,}\.(arrow|parquet|jsonl|done)")
@@ -63,7 +63,14 @@ class Entry(msgspec.Struct, frozen=True):
         return self.folder.name
 
     def intact(self) -> bool:
-        return all(file.intact(self.folder) for file in (*self.record.files, *self.record.outside.values()))
+        files = (*self.record.files, *self.record.outside.values())
+        signatures = [file.signature for file in files]
+        intact = all(file.intact(self.folder) for file in files)
+        if intact and signatures != [file.signature for file in files]:
+            # Or else files that were only touched or copied would be read again by every command.
+            with suppress(OSError):
+                write_json(self.folder / RECORD, self.record)
+        return intact
 
 
 class Cache:

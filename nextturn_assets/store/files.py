@@ -33,7 +33,7 @@ def signature(path: Path) -> tuple[int, int, int, int]:
     return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino
 
 
-class FileState(msgspec.Struct, frozen=True):
+class FileState(msgspec.Struct):
     """A file's content digest, with the signature that saves reading an untouched file again."""
 
     path: str
@@ -48,11 +48,15 @@ class FileState(msgspec.Struct, frozen=True):
             return cls(name, hashlib.file_digest(file, cast(Any, xxhash.xxh3_128)).hexdigest(), before, rows)
 
     def intact(self, folder: Path) -> bool:
+        """Whether the content is the same. If it is, the signature is brought up to date."""
         path = folder / self.path
         try:
-            return signature(path) == self.signature or FileState.of(path, "").digest == self.digest
+            now = self if signature(path) == self.signature else FileState.of(path, "")
         except OSError:
             return False
+        if now.digest == self.digest:
+            self.signature = now.signature
+        return now.digest == self.digest
 
 
 def content_digest(files: Mapping[str, FileState]) -> str:

@@ -75,7 +75,7 @@ def fast_tokenizer(folder: Path) -> Any:
 
 
 @cache
-def transformers_tokenizer(folder: Path) -> Any:
+def _transformers_tokenizer(folder: Path) -> Any:
     from transformers import AutoTokenizer
 
     return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
@@ -89,7 +89,7 @@ def count_tokens(folder: Path, texts: Sequence[str]) -> Ints:
         # fastokens refuses a byte that the vocabulary lacks, where transformers drops it.
         with suppress(ValueError):
             return np.diff(np.frombuffer(fast.encode_batch_flat(texts)[1], "<i8"))
-    tokenizer = transformers_tokenizer(folder)
+    tokenizer = _transformers_tokenizer(folder)
     options = {"add_special_tokens": False, "return_attention_mask": False, "verbose": False}
     batches = (tokenizer(list(texts[start : start + 512]), **options) for start in range(0, len(texts), 512))
     return np.array([len(ids) for batch in batches for ids in batch["input_ids"]], np.int64)
