@@ -113,6 +113,12 @@ def test_two_commands_at_once_on_a_new_data_folder(bench):
     assert "".join(logs).count("english_rows: 30 rows") == 1
 
 
+def test_the_ui_refuses_a_used_port_and_stops_when_run_in_the_background(bench):
+    with serving(bench, "bash", "-c", 'trap "" INT; exec nextturn ui "$@"', "-") as ask:
+        assert "in use" in bench.cli("ui", "--port", ask.url.rpartition(":")[2], ok=False).stderr
+    assert "shut down" in (bench.folder / "server.log").read_text()
+
+
 def test_a_failure_upstream_fails_the_command_with_its_cause(bench):
     assert (
         "gone.csv does not exist"
