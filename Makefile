@@ -25,6 +25,7 @@ lint: .venv/.dev
 .venv/.base: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(INSTALL) --editable .
+	$(BIN)/python -m compileall -q nextturn_assets
 	touch $@
 
 .venv/.dev: .venv/.base

@@ -57,7 +57,22 @@ def test_language_scores_equal_langid(text):
     data, model = np.frombuffer(text.encode() * 2, np.uint8), language._model()
     scores = language._scores(model, data, np.array([0, len(data) // 2, len(data)]))
     expected = dict(langid.rank(text))
-    assert scores[1] == pytest.approx([expected[name] for name in model.languages], rel=1e-12)
+    assert scores[1] == pytest.approx([expected[name] for name in model.languages], rel=1e-5)
+
+
+def test_the_premises_of_the_language_shortcuts():
+    model = language._model()
+    assert len(model.weights) < 10_000 and model.weights.max() <= 0 and model.priors.max() < 10
+    moves = model.moves.reshape(-1, 256) >> 8
+    assert not moves[:, 0xFF].any()
+
+
+@given(st.lists(texts, max_size=5))
+def test_close_language_contests_are_decided_exactly(batch):
+    with pytest.MonkeyPatch.context() as patch:
+        for margin in ("_ROUGH_TIE", "_TIE"):
+            patch.setattr(language, margin, np.inf)
+            assert language.detect_languages(pa.array(batch, pa.string())) == [langid.classify(it)[0] for it in batch]
 
 
 def test_damaged_language_tables_are_made_again(tmp_path, monkeypatch):

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date
@@ -49,7 +50,8 @@ class Records:
     def table(self, columns: Sequence[str]) -> pa.Table:
         """Those of the columns that the file has, as strings. A null is blank; only an absent key is null."""
         names = {plain_name(field): field for field in self.fields}
-        if repeated := [name for name in columns if sum(plain_name(field) == name for field in self.fields) > 1]:
+        counts = Counter(map(plain_name, self.fields))
+        if repeated := [name for name in columns if counts[name] > 1]:
             raise NextturnError(f"{self.name} has more than one column called {some(repeated)}.")
         if isinstance(self.piece.syntax, Csv):
             return self._csv(self.piece.syntax, [name for name in columns if name in names])

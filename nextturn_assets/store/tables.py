@@ -182,8 +182,14 @@ def tally(values: Any) -> dict[Any, int]:
 
 
 def is_blank(texts: Any) -> Mask:
-    blank = pc.or_(pc.equal(pc.binary_length(texts), 0), pc.utf8_is_space(texts))
-    return np.asarray(blank.fill_null(True), dtype=bool)
+    data, bounds = text_bytes(texts := whole(texts))
+    blank: Mask = (bounds[1:] == bounds[:-1]) | np.asarray(texts.is_null(), dtype=bool)
+    # Arrow reads every string to its end, although the first byte settles nearly all.
+    filled = np.flatnonzero(~blank)
+    first = data[bounds[filled]]
+    unsettled = filled[(first <= ord(" ")) | (first >= 0x80)]
+    blank[unsettled] = np.asarray(pc.utf8_is_space(texts.take(unsettled)), dtype=bool)
+    return blank
 
 
 def text_bytes(texts: Any) -> tuple[NDArray[np.uint8], Ints]:

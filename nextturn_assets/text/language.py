@@ -21,6 +21,8 @@ from nextturn_assets.store.tables import text_bytes
 _BATCH = 32
 # Sums in another order differ in their last bits, so langid itself decides a contest this close.
 _TIE = 1e-9
+# Single precision is twice as fast. Each sum has under 10,000 terms of one sign, so it errs by under 6e-4 of itself.
+_ROUGH_TIE = 2e-3
 
 
 class _Model(NamedTuple):
@@ -29,6 +31,7 @@ class _Model(NamedTuple):
     after_pair: NDArray[np.int32]
     """The same after two bytes from the start, at their little-endian value."""
     weights: NDArray[np.float64]
+    rough_weights: NDArray[np.float32]
     priors: NDArray[np.float64]
     languages: NDArray[np.str_]
 
@@ -40,9 +43,8 @@ def detect_languages(texts: Any) -> list[str]:
     found = []
     for first in range(0, len(texts), _BATCH):
         scores = _scores(model, data, bounds[first : first + _BATCH + 1])
-        second, best = np.partition(scores, -2)[:, -2:].T
         found += model.languages[scores.argmax(axis=1)].tolist()
-        for row in first + np.flatnonzero(best - second <= _TIE * np.abs(best)):
+        for row in first + _contested(scores, _TIE):
             import langid
 
             found[row] = langid.classify(texts[row].as_py())[0]
@@ -65,7 +67,18 @@ def _scores(model: _Model, data: NDArray[np.uint8], bounds: NDArray[np.int64]) -
         counts[row] = np.bincount(states[place : place + stop - start], minlength=len(model.weights))
         place += stop - start + 3
     entered = np.flatnonzero(counts.any(axis=0))
-    return counts.take(entered, axis=1).astype(np.float64) @ model.weights.take(entered, axis=0) + model.priors
+    rough = counts.take(entered, axis=1).astype(np.float32) @ model.rough_weights.take(entered, axis=0)
+    scores: NDArray[np.float64] = rough + model.priors
+    close = _contested(scores, _ROUGH_TIE)
+    if len(close):
+        scores[close] = counts[close] @ model.weights + model.priors
+    return scores
+
+
+def _contested(scores: NDArray[np.float64], margin: float) -> NDArray[np.intp]:
+    second, best = np.partition(scores, -2)[:, -2:].T
+    # The error is relative to a score without its prior, and priors are below 10.
+    return np.flatnonzero(best - second <= margin * (np.abs(best) + 10))
 
 
 @cache
@@ -89,4 +102,11 @@ def _derive() -> _Model:
     for state, features in source.tk_output.items():
         weights[state] = source.nb_ptc[list(features)].sum(axis=0, dtype=np.float64)
     after_pair = moves[moves[:256] + np.arange(256)[:, None]].ravel()
-    return _Model(moves, after_pair, weights, source.nb_pc.astype(np.float64), np.array(source.nb_classes))
+    return _Model(
+        moves,
+        after_pair,
+        weights,
+        weights.astype(np.float32),
+        source.nb_pc.astype(np.float64),
+        np.array(source.nb_classes),
+    )

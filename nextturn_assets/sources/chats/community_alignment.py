@@ -82,11 +82,11 @@ def _choices(file: str, table: pa.Table, turn: str) -> Ints:
 
 
 def _metadata(name: str, cells: Any) -> Any:
-    cells = pc.replace_substring_regex(pc.utf8_trim_whitespace(cells), r"^(\d+)\.0$", r"\1")
-    cells = pc.if_else(is_blank(cells), None, cells)
-    if name not in FLAGS:
-        return cells
-    return pc.if_else(cells.is_null(), None, pc.is_in(pc.utf8_lower(cells), pa.array(["true", "1", "yes", "y"])))
+    codes, labels = codes_of(cells)
+    values: list[Any] = list(map(id_text, labels.to_pylist()))
+    if name in FLAGS:
+        values = [value and value.lower() in ("true", "1", "yes", "y") for value in values]
+    return pa.array([*values, None], METADATA.field(name).type).take(codes % (len(values) + 1))
 
 
 FORMAT = Format(
