@@ -24,8 +24,7 @@ def home_of(data_dir: Path) -> Path:
     """DAGSTER_HOME if it is set, or else a folder among the data, made if need be."""
     if named := os.environ.get("DAGSTER_HOME"):
         home = Path(named).expanduser().absolute()
-        home.mkdir(parents=True, exist_ok=True)
-        return home
+        return home if home.exists() else _made(home)
     return _made(data_dir.resolve() / "dagster")
 
 
