@@ -78,7 +78,7 @@ def build_project(
 
 @contextmanager
 def _without_collection() -> Iterator[None]:
-    """Importing and starting Dagster makes many objects and little garbage, and looking for it takes a third longer."""
+    """Importing and starting Dagster makes many objects and little garbage, so the collector may rest."""
     thresholds = gc.get_threshold()
     gc.set_threshold(200_000)
     try:

@@ -1,6 +1,7 @@
 """The few changes that are made to Reddit text, and the markers that stand in for withheld text."""
 
 import re
+from functools import lru_cache
 
 GONE = frozenset({"", "[deleted]", "[removed]", "[missing]"})
 COMMENT_WITHHELD = "[comment withheld]"
@@ -23,5 +24,6 @@ def clean(text: str | None) -> str:
     return REMOVAL_NOTICE.sub("Sorry [user]", text) if text.startswith("Sorry ") else text
 
 
+@lru_cache(maxsize=256)  # every task of a thread asks for the same post
 def post_body(text: str) -> str:
     return (_FOOTER.sub("", text) if "Happy CMVing!*" in text else text).strip()

@@ -11,7 +11,7 @@ from nextturn_assets.sources.formats import candidates, known_fields, recognise
 from nextturn_assets.sources.pieces import Piece, cut
 from nextturn_assets.sources.raw import source_files
 from nextturn_assets.sources.records import Records
-from nextturn_assets.store.tables import Shards, codes_of, list_lengths, sift, with_columns
+from nextturn_assets.store.tables import Shards, list_lengths, map_distinct, sift, with_columns
 from nextturn_assets.store.work import Tables, Work
 
 BRANCHES_PER_SHARD = 4000
@@ -50,8 +50,7 @@ def _read_branches(paths: list[list[int]], messages: Shards, language: str) -> T
 
 
 def _select(chats: pa.Table, language: str) -> Tables:
-    codes, labels = codes_of(chats["assigned_lang"])
-    assigned = pa.array([*map(language_code, labels.to_pylist()), None], pa.string()).take(codes % (len(labels) + 1))
+    assigned = map_distinct(language_code, chats["assigned_lang"], pa.string())
     lengths = list_lengths(chats["turns"])
     kept, rejected = sift(
         chats,

@@ -4,11 +4,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from nextturn_assets.errors import NextturnError
 from nextturn_assets.sources.location import TOKENIZER_FILES, tokenizer_files
 from nextturn_assets.store.files import FileState
+from nextturn_assets.store.tables import listing
 from nextturn_assets.store.work import Work
 from nextturn_assets.text.tokens import config_of, count_tokens, outline
 
@@ -51,9 +50,7 @@ def run(work: Work, *, tokenizer: str, local: dict[str, FileState] | None) -> No
             raise NextturnError(f"Cannot load the tokenizer {name}, and remote code is never run: {cause}") from None
         for file in files:
             work.copy_in(file)
-        work.save(
-            rows=pa.table({"file": [file.name for file in files], "bytes": [file.stat().st_size for file in files]})
-        )
+        work.save(rows=listing({file.name: file for file in files}))
     if not count_tokens(work.folder, ["A person speaks."])[0]:
         raise NextturnError(f"The tokenizer {name} has no vocabulary. Check that its files are complete.")
     work.record.notes |= {"name": name, "revision": revision}

@@ -5,7 +5,6 @@ import sys
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
-import pyarrow as pa
 from platformdirs import user_cache_path
 
 from nextturn_assets.errors import NextturnError, needs_extra
@@ -14,6 +13,7 @@ from nextturn_assets.sources.location import HubPath, files_at, hub_path, public
 from nextturn_assets.sources.names import DATA_SUFFIXES, is_data
 from nextturn_assets.store.cache import Entry
 from nextturn_assets.store.files import FileState
+from nextturn_assets.store.tables import listing
 from nextturn_assets.store.work import Work
 
 
@@ -34,8 +34,7 @@ def run(work: Work, *, source: str, local: dict[str, FileState] | None, adopted:
         raise NextturnError(f"The source {public_name(source)} holds no CSV, JSON or Parquet file.")
     for name, path in files.items():
         work.stand_for(name, path, local[name] if local else None)
-    sizes = [path.stat().st_size for path in files.values()]
-    work.save(rows=pa.table({"file": list(files), "bytes": sizes}))
+    work.save(rows=listing(files))
     work.record.notes |= {"name": public_name(source), "revision": revision}
 
 

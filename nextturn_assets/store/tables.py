@@ -1,7 +1,7 @@
 """Tables kept as shards, and the Arrow idioms that the stages share."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from pathlib import Path
@@ -93,6 +93,10 @@ def ledger(ids: Any, reasons: Any, values: Any = None) -> pa.Table:
     return pa.table({"id": column(ids), "reason": column(reasons), "value": column(values)})
 
 
+def listing(files: Mapping[str, Path]) -> pa.Table:
+    return pa.table({"file": list(files), "bytes": [path.stat().st_size for path in files.values()]})
+
+
 def sift(table: pa.Table, key: str, *rules: tuple[str, Any, Any]) -> tuple[Mask, pa.Table]:
     """Apply (reason, mask of failing rows, measured values) in order: who is kept, and the ledger of the rest."""
     kept = np.ones(len(table), dtype=bool)
@@ -160,6 +164,12 @@ def codes_of(values: Any) -> tuple[Ints, pa.Array]:
     """A number for each distinct value, in order of appearance and -1 for null, with those values."""
     encoded = whole(values).dictionary_encode()
     return ints(encoded.indices), encoded.dictionary
+
+
+def map_distinct(function: Callable[[Any], Any], values: Any, kind: pa.DataType) -> pa.Array:
+    """Calls the function once for each distinct value. Nulls stay null."""
+    encoded = whole(values).dictionary_encode()
+    return pa.array(list(map(function, encoded.dictionary.to_pylist())), kind).take(encoded.indices)
 
 
 def ints(values: Any) -> Ints:

@@ -21,7 +21,7 @@ from nextturn_assets.store.tables import text_bytes
 _BATCH = 32
 # Sums in another order differ in their last bits, so langid itself decides a contest this close.
 _TIE = 1e-9
-# Single precision is twice as fast. Each sum has under 10,000 terms of one sign, so it errs by under 6e-4 of itself.
+# Single precision is faster. Each sum has under 10,000 terms of one sign, so it errs by under 6e-4 of itself.
 _ROUGH_TIE = 2e-3
 
 

@@ -1,7 +1,5 @@
 """Community Alignment: a row has up to four turns, each a prompt, four candidate responses and a preference."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +9,7 @@ from nextturn_assets.labels import plain_name
 from nextturn_assets.sources.chats.chat import FLAGS, METADATA, chats_table, content_id
 from nextturn_assets.sources.formats import Format, id_text
 from nextturn_assets.sources.records import Records
-from nextturn_assets.store.tables import Ints, codes_of, is_blank, lists_of, whole
+from nextturn_assets.store.tables import Ints, codes_of, is_blank, lists_of, map_distinct, whole
 
 TURNS = ("first", "second", "third", "fourth")
 CANDIDATES = ("response_a", "response_b", "response_c", "response_d")
@@ -45,7 +43,7 @@ def read(records: Records) -> pa.Table:
         turns=turns,
         preference_keys=lists_of(pa.array(CANDIDATES).take(np.transpose(choices)[answered]), answered.sum(axis=1)),
         assigned_lang=columns["assigned_lang"],
-        **{name: _metadata(name, columns[name]) for name in METADATA.names},
+        **{it.name: map_distinct(_flag if it.name in FLAGS else id_text, columns[it.name], it.type) for it in METADATA},
     )
 
 
@@ -81,12 +79,9 @@ def _choices(file: str, table: pa.Table, turn: str) -> Ints:
     return np.array([*numbers, -1])[codes]
 
 
-def _metadata(name: str, cells: Any) -> Any:
-    codes, labels = codes_of(cells)
-    values: list[Any] = list(map(id_text, labels.to_pylist()))
-    if name in FLAGS:
-        values = [value and value.lower() in ("true", "1", "yes", "y") for value in values]
-    return pa.array([*values, None], METADATA.field(name).type).take(codes % (len(values) + 1))
+def _flag(label: str) -> bool | None:
+    text = id_text(label)
+    return None if text is None else text.lower() in ("true", "1", "yes", "y")
 
 
 FORMAT = Format(
