@@ -13,6 +13,8 @@ from benchmarks import layouts
 from nextturn_assets import NextturnError
 from nextturn_assets.cli.building import SAMPLE_SETTINGS
 from nextturn_assets.cli.template import settings_text
+from nextturn_assets.engine.cache import Cache
+from nextturn_assets.engine.workers import THIS_PROCESS
 from nextturn_assets.pipeline import builder
 from nextturn_assets.pipeline.graph import with_upstream
 from nextturn_assets.pipeline.messages import Outcome
@@ -20,8 +22,6 @@ from nextturn_assets.pipeline.plan import Plan
 from nextturn_assets.pipeline.why import Ledgers
 from nextturn_assets.release.shelf import Shelf
 from nextturn_assets.settings import SAMPLE_FOLDER, load_project, project_of
-from nextturn_assets.store.cache import Cache
-from nextturn_assets.store.workers import THIS_PROCESS
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLE_CSV = SAMPLE_FOLDER / "conversations.csv"

@@ -162,8 +162,8 @@ def status(call: Call, targets: tuple[str, ...], upstream: bool) -> None:
 @click.option("--releases", "old_releases", is_flag=True, help="Also every release but the current ones.")
 def clean(call: Call, whole_cache: bool, old_releases: bool) -> None:
     """Free the cache space that no current asset uses."""
+    from nextturn_assets.engine.cache import Cache
     from nextturn_assets.pipeline.clean import clean
-    from nextturn_assets.store.cache import Cache
 
     report = clean(Cache(call.project.data_dir), whole_cache=whole_cache, old_releases=old_releases)
     removed = f"{report['cache_entries']} cache entries and {len(report['releases'])} releases"

@@ -111,7 +111,7 @@ def now_and_then(seconds: float = 5) -> Callable[[str], None]:
 
 @contextmanager
 def writing(output: Path | None) -> Iterator[BinaryIO]:
-    from nextturn_assets.store.files import replacing
+    from nextturn_assets.engine.files import replacing
 
     if output is None:
         yield sys.stdout.buffer
@@ -123,6 +123,6 @@ def writing(output: Path | None) -> Iterator[BinaryIO]:
 
 
 def without_pandas() -> None:
-    from nextturn_assets.store.tables import skip_pandas
+    from nextturn_assets.engine.tables import skip_pandas
 
     skip_pandas()

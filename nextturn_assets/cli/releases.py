@@ -16,8 +16,8 @@ from nextturn_assets.errors import NextturnError, some
 def why(call: Call, dataset: str, id: str) -> None:
     """Show where one conversation, comment or user went."""
     without_pandas()
+    from nextturn_assets.engine.cache import Cache
     from nextturn_assets.pipeline.why import Ledgers
-    from nextturn_assets.store.cache import Cache
 
     found, lines = Ledgers(Cache(call.project.data_dir), dataset).why(id.strip()), []
     for fate in found.get("matches", [found]):

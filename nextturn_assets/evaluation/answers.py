@@ -9,14 +9,14 @@ from typing import Any
 
 import msgspec
 
+from nextturn_assets.engine.files import write_json
+from nextturn_assets.engine.work import scratch_work
 from nextturn_assets.errors import NextturnError, some
 from nextturn_assets.release.jsonl import json_line
 from nextturn_assets.sources.archives import SourceFile
 from nextturn_assets.sources.formats import Format, id_text, recognise
 from nextturn_assets.sources.pieces import cut
 from nextturn_assets.sources.records import Records, whole_characters
-from nextturn_assets.store.files import write_json
-from nextturn_assets.store.work import scratch_work
 
 
 class Answer(msgspec.Struct):

@@ -1,9 +1,9 @@
 """The audit as an asset, so that its findings show in the UI."""
 
+from nextturn_assets.engine.cache import Chart
+from nextturn_assets.engine.work import Published, Work
 from nextturn_assets.evaluation.audit import audit
 from nextturn_assets.release.manifest import MANIFEST, Release
-from nextturn_assets.store.cache import Chart
-from nextturn_assets.store.work import Published, Work
 
 
 def run(work: Work) -> None:

@@ -5,9 +5,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from nextturn_assets.engine.files import FileState, content_digest
 from nextturn_assets.errors import NextturnError, needs_extra
 from nextturn_assets.sources import hub
-from nextturn_assets.store.files import FileState, content_digest
 
 
 @dataclass(frozen=True)

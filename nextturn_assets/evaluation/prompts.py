@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
+from nextturn_assets.engine.files import FileState
+from nextturn_assets.engine.work import scratch_work
 from nextturn_assets.errors import NextturnError
 from nextturn_assets.evaluation.tasks import Task, strangers, tasks_of
-from nextturn_assets.followups import tokenizer as tokenizer_stage
 from nextturn_assets.release.manifest import Release
 from nextturn_assets.settings import Project, project_of
 from nextturn_assets.sources.location import local_tokenizer
-from nextturn_assets.store.files import FileState
-from nextturn_assets.store.work import scratch_work
-from nextturn_assets.text.tokens import count_tokens
+from nextturn_assets.steps import tokenizer as tokenizer_stage
+from nextturn_assets.steps.tokens import count_tokens
 
 CUT = "[…] "
 

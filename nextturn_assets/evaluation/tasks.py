@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from hashlib import sha256
 
-from nextturn_assets.chiron import template
 from nextturn_assets.errors import NextturnError, unknown
 from nextturn_assets.evaluation.rouge import in_tags
-from nextturn_assets.followups.rendering import INSTRUCTION
+from nextturn_assets.recipes.chiron import template
+from nextturn_assets.recipes.followups.rendering import INSTRUCTION
 from nextturn_assets.release.jsonl import rows_in
 from nextturn_assets.release.manifest import Release
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import dagster as dg
 
+from nextturn_assets.engine.cache import Cache, Check, Entry
+from nextturn_assets.engine.files import digest_of
 from nextturn_assets.orchestration import head_start
 from nextturn_assets.orchestration.metadata import FINGERPRINT, metadata_of
 from nextturn_assets.pipeline.graph import STAGES, Stage, with_upstream
 from nextturn_assets.pipeline.plan import Plan, Status, own_recipe
 from nextturn_assets.pipeline.process import Builder
 from nextturn_assets.settings import Project
-from nextturn_assets.store.cache import Cache, Check, Entry
-from nextturn_assets.store.files import digest_of
 
 ADOPT_TAG = "nextturn/adopt_"
 

@@ -9,7 +9,7 @@ import dagster as dg
 import yaml
 from dagster._core.storage.sqlite_storage import DagsterSqliteStorage
 
-from nextturn_assets.store.files import replacing, temporary_in
+from nextturn_assets.engine.files import replacing, temporary_in
 
 # The checkout's dagster.yaml says the same, and gives the reasons.
 INSTANCE_SETTINGS = {

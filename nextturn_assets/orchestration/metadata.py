@@ -5,9 +5,9 @@ from typing import Any
 
 import dagster as dg
 
+from nextturn_assets.engine.cache import Chart, Entry
 from nextturn_assets.pipeline.graph import Stage
 from nextturn_assets.release.charts import svg
-from nextturn_assets.store.cache import Chart, Entry
 
 FINGERPRINT = "fingerprint"
 

@@ -14,10 +14,10 @@ from typing import Any
 
 import requests
 
+from nextturn_assets.engine.files import replacing, signature
 from nextturn_assets.errors import NextturnError
 from nextturn_assets.orchestration.history import home_of
 from nextturn_assets.settings import OVERRIDES_VARIABLE, Project
-from nextturn_assets.store.files import replacing, signature
 
 # Named as in the checkout's workspace.yaml, so that both see the same schedule.
 _WORKSPACE = "load_from:\n  - python_module: {module_name: nextturn_assets.definitions, location_name: nextturn}\n"

@@ -16,16 +16,16 @@ from itertools import groupby
 import msgspec
 from filelock import FileLock, Timeout
 
+from nextturn_assets.engine.cache import Record, remove_entry
+from nextturn_assets.engine.promises import BrokenPromises
+from nextturn_assets.engine.tables import skip_pandas
+from nextturn_assets.engine.work import Work
+from nextturn_assets.engine.workers import Workers, local_workers
 from nextturn_assets.errors import NextturnError, describe
 from nextturn_assets.pipeline.graph import Stage, with_upstream
 from nextturn_assets.pipeline.messages import Order, Outcome, Progress
 from nextturn_assets.pipeline.plan import Plan
 from nextturn_assets.settings import Project
-from nextturn_assets.store.cache import Record, remove_entry
-from nextturn_assets.store.promises import BrokenPromises
-from nextturn_assets.store.tables import skip_pandas
-from nextturn_assets.store.work import Work
-from nextturn_assets.store.workers import Workers, local_workers
 
 PROGRESS_SECONDS = 3
 Report = Callable[[Progress | Outcome], object]
@@ -65,7 +65,7 @@ def main(channel: int) -> None:
 def _workers(project: Project) -> Workers:
     if not project.settings.scheduler:
         return local_workers(project.settings.workers)
-    from nextturn_assets.store.cluster import dask_workers
+    from nextturn_assets.engine.cluster import dask_workers
 
     return dask_workers(project.settings.scheduler, project.data_dir.resolve())
 

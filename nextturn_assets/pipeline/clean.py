@@ -4,11 +4,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from nextturn_assets.engine.cache import Cache, remove_entry
 from nextturn_assets.errors import NextturnError
 from nextturn_assets.pipeline.graph import STAGES
 from nextturn_assets.release.shelf import Shelf
 from nextturn_assets.settings import DATASETS
-from nextturn_assets.store.cache import Cache, remove_entry
 
 
 def clean(cache: Cache, *, whole_cache: bool, old_releases: bool) -> dict[str, Any]:

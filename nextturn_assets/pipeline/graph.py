@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from nextturn_assets.chiron import promises as chiron_promises
+from nextturn_assets.engine.promises import Promise
 from nextturn_assets.errors import unknown
-from nextturn_assets.followups import promises as followups_promises
+from nextturn_assets.recipes.chiron import promises as chiron_promises
+from nextturn_assets.recipes.followups import promises as followups_promises
 from nextturn_assets.release.manifest import LICENCE_NOTICE
 from nextturn_assets.settings import DATASETS, Chiron, Followups, Project
 from nextturn_assets.sources.location import local_source, local_tokenizer
-from nextturn_assets.store.promises import Promise
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ _STAGES = (
     # First, because loading it keeps one core busy while Dagster starts on another.
     _followups(
         "tokenizer",
-        "followups.tokenizer:run",
+        "steps.tokenizer:run",
         "One row is a file of the tokenizer, as transformers resolves it.",
         settings=("tokenizer",),
         libraries=_TOKENIZERS,
@@ -66,7 +66,7 @@ _STAGES = (
     ),
     _followups(
         "conversations",
-        "followups.conversations:run",
+        "recipes.followups.conversations:run",
         "One row is a conversation that has a follow-up and no other language's label.",
         inputs=("raw_source",),
         settings=("format", "language"),
@@ -74,7 +74,7 @@ _STAGES = (
     ),
     _followups(
         "english_rows",
-        "followups.english:run",
+        "recipes.followups.english:run",
         "One row is a conversation that langid finds to be in the language, ended at its target.",
         inputs=("conversations",),
         settings=("language",),
@@ -82,28 +82,28 @@ _STAGES = (
     ),
     _followups(
         "dedup_groups",
-        "followups.dedup:run",
+        "recipes.followups.dedup:run",
         "One row is a group of duplicates, with the position of the conversation that represents it.",
         inputs=("english_rows",),
         settings=("seed",),
     ),
     _followups(
         "token_counts",
-        "followups.token_counts:run",
+        "recipes.followups.token_counts:run",
         "One row is a group's representative, with its lengths in tokens.",
         inputs=("dedup_groups", "english_rows", "tokenizer"),
         libraries=_TOKENIZERS,
     ),
     _followups(
         "eligible_rows",
-        "followups.caps:run",
+        "recipes.followups.caps:run",
         "One row is a representative within the token caps.",
         inputs=("token_counts",),
         settings=("max_prompt_tokens", "max_target_tokens", "max_text_tokens"),
     ),
     _followups(
         "fewshot_demonstrations",
-        "followups.demonstrations:run",
+        "recipes.followups.demonstrations:run",
         "One row is a demonstration, shown before every validation query.",
         inputs=("eligible_rows", "english_rows", "tokenizer"),
         settings=("seed", "fewshot"),
@@ -111,21 +111,21 @@ _STAGES = (
     ),
     _followups(
         "source_examples",
-        "followups.examples:run",
+        "recipes.followups.examples:run",
         "One row is an eligible conversation that no demonstration shows, in seeded order.",
         inputs=("eligible_rows", "english_rows", "fewshot_demonstrations"),
         settings=("seed",),
     ),
     _followups(
         "validation_prefix",
-        "followups.prefix:run",
+        "recipes.followups.prefix:run",
         "One row is a source example within the validation token budget.",
         inputs=("source_examples",),
         settings=("validation_tokens",),
     ),
     _followups(
         "validation",
-        "followups.five_shot:validation",
+        "recipes.followups.five_shot:validation",
         "One row is a validation document: the instruction, the demonstrations, a conversation and its target.",
         inputs=("validation_prefix", "source_examples", "fewshot_demonstrations", "tokenizer"),
         libraries=_TOKENIZERS,
@@ -133,7 +133,7 @@ _STAGES = (
     ),
     _followups(
         "finetuning",
-        "followups.five_shot:finetuning",
+        "recipes.followups.five_shot:finetuning",
         "One row is a training document that shows no validation answer. Empty unless `finetuning` is on.",
         inputs=("validation_prefix", "source_examples", "fewshot_demonstrations", "tokenizer"),
         settings=("finetuning",),
@@ -141,7 +141,7 @@ _STAGES = (
     ),
     _followups(
         "followups_release",
-        "release.followups:run",
+        "recipes.followups.release:run",
         "The release folder: splits, card, manifest and lm-eval tasks.",
         inputs=("raw_source", "validation", "finetuning"),
         settings=Followups.__struct_fields__,
@@ -163,7 +163,7 @@ _STAGES = (
     ),
     _chiron(
         "chiron_utterances",
-        "chiron.utterances:run",
+        "recipes.chiron.utterances:run",
         "One row is a post or comment, with its text cleaned.",
         inputs=("chiron_raw_source",),
         settings=("format",),
@@ -171,21 +171,21 @@ _STAGES = (
     ),
     _chiron(
         "chiron_comments",
-        "chiron.comments:run",
+        "recipes.chiron.comments:run",
         "One row is an utterance linked to its parent and thread. `counts` marks its author's comments.",
         inputs=("chiron_utterances",),
         settings=("extra_bots", "not_bots"),
     ),
     _chiron(
         "chiron_users",
-        "chiron.users:run",
+        "recipes.chiron.users:run",
         "One row is a user with enough comments, in hash order.",
         inputs=("chiron_comments",),
         settings=("seed", "salt", "min_comments", "max_users"),
     ),
     _chiron(
         "chiron_user_splits",
-        "chiron.histories:run",
+        "recipes.chiron.histories:run",
         "One row is a comment in a user's history, with the user's split and the comment's role.",
         inputs=("chiron_users", "chiron_comments"),
         settings=(
@@ -195,7 +195,7 @@ _STAGES = (
     ),
     _chiron(
         "chiron_tasks",
-        "chiron.tasks:run",
+        "recipes.chiron.writing:run",
         "One row is a comment written as an observation, or as a question with its answer.",
         inputs=("chiron_user_splits", "chiron_comments", "chiron_utterances"),
         settings=("max_context_comments", "withhold_answers"),
@@ -203,7 +203,7 @@ _STAGES = (
     *(
         _chiron(
             f"chiron_{split}",
-            f"chiron.splits:{split}",
+            f"recipes.chiron.splits:{split}",
             f"One row is a {split} user, with their observations and tasks.",
             inputs=("chiron_tasks", "chiron_user_splits", "chiron_comments"),
             settings=("min_predictions", "compression"),
@@ -213,7 +213,7 @@ _STAGES = (
     ),
     _chiron(
         "chiron_release",
-        "release.chiron:run",
+        "recipes.chiron.release:run",
         "The release folder: source archive, splits, card and manifest.",
         inputs=("chiron_raw_source", "chiron_train", "chiron_val", "chiron_test"),
         settings=Chiron.__struct_fields__,

@@ -2,9 +2,9 @@
 
 import msgspec
 
+from nextturn_assets.engine.cache import Check
+from nextturn_assets.engine.files import FileState
 from nextturn_assets.settings import Project
-from nextturn_assets.store.cache import Check
-from nextturn_assets.store.files import FileState
 
 
 class Order(msgspec.Struct):

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from nextturn_assets.engine.cache import Cache, Entry
+from nextturn_assets.engine.code import code_digest, library_version
+from nextturn_assets.engine.files import FileState, digest_of, signature
 from nextturn_assets.errors import NextturnError
 from nextturn_assets.pipeline.graph import Stage, source_of, with_upstream
 from nextturn_assets.release.shelf import Build, Shelf
 from nextturn_assets.settings import Project
-from nextturn_assets.store.cache import Cache, Entry
-from nextturn_assets.store.code import code_digest, library_version
-from nextturn_assets.store.files import FileState, digest_of, signature
 
 
 @dataclass(frozen=True)

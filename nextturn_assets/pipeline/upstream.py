@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from nextturn_assets.engine.files import content_digest, digest_of
 from nextturn_assets.pipeline.graph import source_of
 from nextturn_assets.pipeline.plan import Plan
 from nextturn_assets.sources.location import hub_path, url_of
-from nextturn_assets.store.files import content_digest, digest_of
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from nextturn_assets.engine.cache import Cache, Entry
+from nextturn_assets.engine.tables import Shards, read_shard
 from nextturn_assets.errors import NextturnError
 from nextturn_assets.pipeline.graph import with_upstream
-from nextturn_assets.store.cache import Cache, Entry
-from nextturn_assets.store.tables import Shards, read_shard
 
 Fate = dict[str, Any]
 REASONS = {

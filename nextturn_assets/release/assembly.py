@@ -10,16 +10,16 @@ from typing import Any
 
 import msgspec
 
+from nextturn_assets.engine.cache import Chart, Check, Entry
+from nextturn_assets.engine.code import library_version
+from nextturn_assets.engine.files import TEMPORARY, flush, sha256_of, temporary_in, write_json
+from nextturn_assets.engine.promises import require, run_checks
+from nextturn_assets.engine.tables import Shards
+from nextturn_assets.engine.work import Work
 from nextturn_assets.release.card import CARD, check_notice
 from nextturn_assets.release.charts import svg
 from nextturn_assets.release.manifest import LICENCE_NOTICE, MANIFEST, Manifest, Origin, Split, Step
 from nextturn_assets.release.shelf import Shelf
-from nextturn_assets.store.cache import Chart, Check, Entry
-from nextturn_assets.store.code import library_version
-from nextturn_assets.store.files import TEMPORARY, flush, sha256_of, temporary_in, write_json
-from nextturn_assets.store.promises import require, run_checks
-from nextturn_assets.store.tables import Shards
-from nextturn_assets.store.work import Work
 
 
 def origin_of(entry: Entry) -> Origin:
@@ -86,7 +86,7 @@ def assemble(
         shutil.rmtree(draft, ignore_errors=True)
 
     for name in (*manifest.sha256, MANIFEST):
-        work.stand_for(name, folder / name)
+        work.track_outside(name, folder / name)
     work.record.rows = sum(split.rows for split in manifest.splits.values())
     work.record.preview = [{"split": name, "rows": f"{split.rows:,}"} for name, split in manifest.splits.items()]
     entries = {stage: entry.fingerprint for stage, entry in work.inputs.items()}

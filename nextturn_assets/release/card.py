@@ -6,10 +6,10 @@ from pathlib import Path
 
 import yaml
 
+from nextturn_assets.engine.cache import Chart
+from nextturn_assets.engine.files import FileState, content_digest
+from nextturn_assets.engine.promises import Broken, Promise
 from nextturn_assets.release.manifest import Manifest
-from nextturn_assets.store.cache import Chart
-from nextturn_assets.store.files import FileState, content_digest
-from nextturn_assets.store.promises import Broken, Promise
 
 CARD = "README.md"
 

@@ -3,7 +3,7 @@
 from html import escape
 from typing import Any
 
-from nextturn_assets.store.cache import Chart
+from nextturn_assets.engine.cache import Chart
 
 _COLOURS = ("#3b6ea5", "#d98c21", "#4f9d69", "#a5537b")
 _LABELS, _BARS, _BAR = 250, 300, 13

@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
+from nextturn_assets.engine.promises import Promise
 from nextturn_assets.errors import NextturnError, unknown
 from nextturn_assets.settings import DATASETS
-from nextturn_assets.store.promises import Promise
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"

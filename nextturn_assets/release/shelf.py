@@ -7,9 +7,9 @@ from pathlib import Path
 
 import msgspec
 
+from nextturn_assets.engine.files import point, write_json
 from nextturn_assets.errors import NextturnError, unknown
 from nextturn_assets.release.manifest import MANIFEST, Release
-from nextturn_assets.store.files import point, write_json
 
 
 class Build(msgspec.Struct, frozen=True):

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from nextturn_assets.engine.cache import Check
+from nextturn_assets.engine.files import sha256_of
+from nextturn_assets.engine.promises import Promise, refute, run_checks
 from nextturn_assets.errors import NextturnError
-from nextturn_assets.release import card, chiron, followups
+from nextturn_assets.recipes.chiron import release as chiron
+from nextturn_assets.recipes.followups import release as followups
+from nextturn_assets.release import card
 from nextturn_assets.release.manifest import LICENCE_NOTICE, RAW, Release
-from nextturn_assets.store.cache import Check
-from nextturn_assets.store.files import sha256_of
-from nextturn_assets.store.promises import Promise, refute, run_checks
 
 CHECKSUMS = Promise("checksums", "Every file is as the manifest says, and no other shard lies among them.")
 

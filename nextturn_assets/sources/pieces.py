@@ -7,11 +7,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from nextturn_assets.engine.work import Work
 from nextturn_assets.errors import NextturnError
 from nextturn_assets.labels import plain_name
 from nextturn_assets.sources.archives import SourceFile, check_expansion
 from nextturn_assets.sources.syntax import HEAD_BYTES, Csv, JsonObjects, Syntax, detect
-from nextturn_assets.store.work import Work
 
 PIECE_BYTES = 16 << 20
 """Also the limit on one record."""

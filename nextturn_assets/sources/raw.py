@@ -7,14 +7,14 @@ from urllib.parse import unquote, urlsplit
 
 from platformdirs import user_cache_path
 
+from nextturn_assets.engine.cache import Entry
+from nextturn_assets.engine.files import FileState
+from nextturn_assets.engine.tables import listing
+from nextturn_assets.engine.work import Work
 from nextturn_assets.errors import NextturnError, needs_extra
 from nextturn_assets.sources.archives import SourceFile, unpack
 from nextturn_assets.sources.location import HubPath, files_at, hub_path, public_name, url_of
 from nextturn_assets.sources.names import DATA_SUFFIXES, is_data
-from nextturn_assets.store.cache import Entry
-from nextturn_assets.store.files import FileState
-from nextturn_assets.store.tables import listing
-from nextturn_assets.store.work import Work
 
 
 def run(work: Work, *, source: str, local: dict[str, FileState] | None, adopted: str | None) -> None:
@@ -33,7 +33,7 @@ def run(work: Work, *, source: str, local: dict[str, FileState] | None, adopted:
     if not files:
         raise NextturnError(f"The source {public_name(source)} holds no CSV, JSON or Parquet file.")
     for name, path in files.items():
-        work.stand_for(name, path, local[name] if local else None)
+        work.track_outside(name, path, local[name] if local else None)
     work.save(rows=listing(files))
     work.record.notes |= {"name": public_name(source), "revision": revision}
 

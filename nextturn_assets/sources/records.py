@@ -15,11 +15,11 @@ import msgspec
 import pyarrow as pa
 import pyarrow.csv
 
+from nextturn_assets.engine.tables import is_blank
 from nextturn_assets.errors import NextturnError, some
 from nextturn_assets.labels import plain_name
 from nextturn_assets.sources.pieces import Piece
 from nextturn_assets.sources.syntax import Csv, JsonLines, JsonObjects
-from nextturn_assets.store.tables import is_blank
 
 Record = TypeVar("Record", bound=msgspec.Struct)
 MAX_NESTING = 400

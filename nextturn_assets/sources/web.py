@@ -8,10 +8,10 @@ import requests
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from nextturn_assets.engine.files import TEMPORARY, digest_of, sha256_of, temporary_in, write_json
 from nextturn_assets.errors import NextturnError
 from nextturn_assets.sources.location import public_url
 from nextturn_assets.sources.retries import is_busy, retrying
-from nextturn_assets.store.files import TEMPORARY, digest_of, sha256_of, temporary_in, write_json
 
 
 class _Seen(msgspec.Struct):

@@ -4,12 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nextturn_assets.engine.tables import Ints, as_array, codes_of, is_blank, lists_of, map_distinct
 from nextturn_assets.errors import NextturnError, some
 from nextturn_assets.labels import plain_name
 from nextturn_assets.sources.chats.chat import FLAGS, METADATA, chats_table, content_id
 from nextturn_assets.sources.formats import Format, id_text
 from nextturn_assets.sources.records import Records
-from nextturn_assets.store.tables import Ints, codes_of, is_blank, lists_of, map_distinct, whole
 
 TURNS = ("first", "second", "third", "fourth")
 CANDIDATES = ("response_a", "response_b", "response_c", "response_d")
@@ -25,7 +25,7 @@ def read(records: Records) -> pa.Table:
     table = records.table(COLUMNS)
     _require_whole_turns(records.name, table.column_names)
     size, nothing = len(table), pa.nulls(len(table), pa.string())
-    columns = dict.fromkeys(COLUMNS, nothing) | {name: whole(table[name]) for name in table.column_names}
+    columns = dict.fromkeys(COLUMNS, nothing) | {name: as_array(table[name]) for name in table.column_names}
     messages, choices = [], []
     for turn in TURNS:
         choices.append(choice := _choices(records.name, table, turn))

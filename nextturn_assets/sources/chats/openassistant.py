@@ -7,12 +7,12 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from nextturn_assets.engine.tables import Shards, best_of_each, codes_of, ledger
 from nextturn_assets.errors import NextturnError
 from nextturn_assets.labels import plain_name
 from nextturn_assets.sources.chats.chat import Chat, content_id, table_of
 from nextturn_assets.sources.formats import Format, Id, id_text
 from nextturn_assets.sources.records import Records
-from nextturn_assets.store.tables import Shards, best_of_each, codes_of, ledger
 
 MESSAGES = pa.schema(
     [

@@ -8,12 +8,12 @@ from typing import Any
 
 import msgspec
 
+from nextturn_assets.engine.files import FileState, content_digest, temporary_in
 from nextturn_assets.errors import NextturnError
 from nextturn_assets.sources.archives import SourceFile
 from nextturn_assets.sources.formats import Id
 from nextturn_assets.sources.forums.utterance import Time, Utterance, forum_format
 from nextturn_assets.sources.records import whole_characters
-from nextturn_assets.store.files import FileState, content_digest, temporary_in
 
 _UTTERANCES = ("utterances.jsonl", "utterances.json")
 

@@ -1,0 +1,1 @@
+"""Stages, fingerprints, the cache, shards and workers."""

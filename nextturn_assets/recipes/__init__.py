@@ -1,0 +1,1 @@
+"""The datasets. Each folder holds all that is particular to one."""

@@ -1,0 +1,67 @@
+"""Chooses one conversation for each group of duplicates."""
+
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nextturn_assets.engine.tables import (
+    best_of_each,
+    codes_of,
+    ledger,
+    read_shard,
+    run_starts,
+    with_columns,
+)
+from nextturn_assets.engine.work import Tables, Work
+from nextturn_assets.recipes.followups.rendering import group_ids, join, prompts_and_targets
+from nextturn_assets.steps.order import order_by, seeded_hashes
+
+
+def run(work: Work, *, seed: int) -> None:
+    english = work.input("english_rows")
+    work.map(_keys, english.paths)
+    keys = work.output("keys").read()
+    groups, _ = codes_of(keys["group_id"])
+    ids = _unique_ids(keys, groups)
+
+    order = order_by(groups, seeded_hashes(f"{seed}:representative", ids))
+    # Rows that share the group and the id are told apart by their content.
+    first = order[run_starts(groups[order])]
+    id_codes, _ = codes_of(ids)
+    leading = order[id_codes[order] == id_codes[first][groups[order]]]
+    winners = leading[best_of_each(english, leading, groups[leading], _content)]
+
+    kept = np.zeros(len(keys), dtype=bool)
+    kept[winners] = True
+    work.save(rejected=ledger(ids.filter(~kept), "duplicate", ids.take(winners[groups[~kept]])))
+    rows = with_columns(keys, conversation_id=ids, position=np.arange(len(keys)))
+    for start, stop in pairwise(english.starts):
+        work.save(rows=rows[start:stop].filter(kept[start:stop]))
+
+
+def _keys(path: Path) -> Tables:
+    rows = read_shard(path)
+    # Large strings, because these columns are joined whole and may pass 2 GB.
+    ids, groups = rows["conversation_id"].cast(pa.large_string()), pa.array(group_ids(rows["turns"]), pa.large_string())
+    return {"keys": pa.table({"conversation_id": ids, "group_id": groups, "target_turn": rows["target_turn"]})}
+
+
+def _unique_ids(keys: pa.Table, groups: Any) -> Any:
+    """An id that different conversations share gains the start of each one's group."""
+    ids = keys["conversation_id"]
+    codes, distinct = codes_of(ids)
+    a_group = np.empty(len(distinct), np.int64)
+    a_group[codes] = groups
+    shared = np.isin(codes, codes[a_group[codes] != groups])
+    mark = pa.scalar("#", pa.large_string())
+    return pc.if_else(
+        shared, pc.binary_join_element_wise(ids, pc.utf8_slice_codeunits(keys["group_id"], 0, 8), mark), ids
+    )
+
+
+def _content(row: dict[str, Any]) -> tuple[str, str]:
+    return join(*prompts_and_targets(pa.array([row["turns"]])))[0].as_py(), repr(row)

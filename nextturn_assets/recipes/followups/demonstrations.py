@@ -1,0 +1,52 @@
+"""Chooses the few-shot demonstrations."""
+
+import numpy as np
+import pyarrow as pa
+
+from nextturn_assets.engine.tables import Shards, as_integers, with_columns
+from nextturn_assets.engine.work import Published, Work
+from nextturn_assets.errors import NextturnError
+from nextturn_assets.recipes.followups.rendering import published
+from nextturn_assets.settings import Fewshot
+from nextturn_assets.steps.order import seeded_order
+from nextturn_assets.steps.tokens import count_tokens
+
+_BATCH = 512
+
+
+def run(work: Work, *, seed: int, fewshot: Fewshot) -> None:
+    eligible, english = work.input("eligible_rows").read(), work.input("english_rows")
+    quotas = {turn: quota for turn, quota in fewshot.quotas.items() if quota}
+
+    def candidates(turn: int, enough: float) -> pa.Table:
+        stratum = eligible.filter(as_integers(eligible["target_turn"]) == turn)
+        stratum = stratum.take(seeded_order(f"{seed}:fewshot", stratum["group_id"]))
+        found = [published(with_text(stratum[:0], english))]
+        for start in range(0, len(stratum), _BATCH):
+            if sum(map(len, found)) >= enough:
+                break
+            rows = published(with_text(stratum[start : start + _BATCH], english))
+            prompts, targets = rows["prompt"].to_pylist(), rows["target"].to_pylist()
+            words = np.array([len(target.split()) for target in targets])
+            tokens = count_tokens(work.inputs["tokenizer"].folder, list(map(str.__add__, prompts, targets)))
+            fits = (words >= fewshot.min_target_words) & (words <= fewshot.max_target_words)
+            found.append(rows.filter(fits & (tokens <= fewshot.max_tokens)))
+        return pa.concat_tables(found)
+
+    chosen = {turn: candidates(turn, quota)[:quota] for turn, quota in quotas.items()}
+    if any(len(chosen[turn]) < quota for turn, quota in quotas.items()):
+        turns = sorted({*quotas, *np.unique(as_integers(eligible["target_turn"])).tolist()})
+        counts = "; ".join(
+            f"turn {turn}: {len(candidates(turn, np.inf))} candidates for a quota of {quotas.get(turn, 0)}"
+            for turn in turns
+        )
+        raise NextturnError(
+            f"The few-shot quotas cannot be filled ({counts}). Change followups.fewshot.quotas or its limits."
+        )
+    work.save(rows=Published(pa.concat_tables([candidates(0, 0), *chosen.values()])))
+
+
+def with_text(keys: pa.Table, english: Shards) -> pa.Table:
+    """Narrow rows, joined to the conversations that they point at."""
+    own = {name: keys[name] for name in keys.column_names if name != "position"}
+    return with_columns(english.take(keys["position"]), **own)

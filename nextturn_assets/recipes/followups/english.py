@@ -1,0 +1,33 @@
+"""Keeps the conversations that langid finds to be in the language, and ends each at its target."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nextturn_assets.engine.tables import Shards, apply_rules, as_integers, first_items, with_columns
+from nextturn_assets.engine.work import Tables, Work
+from nextturn_assets.recipes.followups.conversations import require_rows
+from nextturn_assets.steps.language import detect_languages
+
+SHARD_BYTES = 6 << 20
+
+
+def run(work: Work, *, language: str) -> None:
+    work.map(_judge, work.input("conversations").groups(SHARD_BYTES), language=language)
+    require_rows(work)
+
+
+def _judge(shards: Shards, language: str) -> Tables:
+    rows = shards.read()
+    detected = pa.array(detect_languages(pc.binary_join(rows["turns"], "\n")), pa.string())
+    kept, rejected = apply_rules(
+        rows, "conversation_id", ("other_language_detected", pc.not_equal(detected, language), detected)
+    )
+    turn = as_integers(rows["target_turn"])
+    # The answer to the target has served for language detection, and goes no further.
+    rows = with_columns(
+        rows,
+        turns=first_items(rows["turns"], 2 * turn - 1),
+        preference_keys=first_items(rows["preference_keys"], turn - 1),
+        detected_lang=detected,
+    )
+    return {"rows": rows.filter(kept), "rejected": rejected}

@@ -1,0 +1,33 @@
+"""Puts the eligible rows that are no demonstration into their seeded order."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nextturn_assets.engine.tables import Shards, apply_rules, as_integers, runs_by_weight
+from nextturn_assets.engine.work import Tables, Work
+from nextturn_assets.errors import NextturnError
+from nextturn_assets.recipes.followups.demonstrations import with_text
+from nextturn_assets.recipes.followups.rendering import contents_of, opening_groups
+from nextturn_assets.steps.order import seeded_order
+
+SHARD_TOKENS = 1_000_000
+
+
+def run(work: Work, *, seed: int) -> None:
+    rows, shown = work.input("eligible_rows").read(), work.input("fewshot_demonstrations").read()
+    rows = rows.filter(pc.invert(pc.is_in(rows["group_id"], shown["group_id"].cast(pa.large_string()))))
+    openings = opening_groups(contents_of(shown["training_messages"]))
+    opens = pc.index_in(rows["group_id"], pc.list_flatten(openings).cast(pa.large_string()))
+    demonstration = shown["conversation_id"].take(pc.list_parent_indices(openings)).take(opens)
+    kept, rejected = apply_rules(rows, "conversation_id", ("opens_demonstration", opens.is_valid(), demonstration))
+    if not kept.any():
+        raise NextturnError("The source has no eligible row beyond the demonstrations. Lower followups.fewshot.quotas.")
+    work.save(rejected=rejected)
+    rows = rows.filter(kept)
+    order = seeded_order(f"{seed}:order", rows["group_id"])
+    shards = (rows.take(order[run]) for run in runs_by_weight(as_integers(rows["text_tokens"])[order], SHARD_TOKENS))
+    work.map(_gather, shards, english=work.input("english_rows"))
+
+
+def _gather(keys: pa.Table, english: Shards) -> Tables:
+    return {"rows": with_text(keys, english)}

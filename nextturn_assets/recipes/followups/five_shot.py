@@ -1,0 +1,62 @@
+"""The splits whose rows begin with the demonstrations: validation and finetuning."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nextturn_assets.engine.promises import require, run_checks
+from nextturn_assets.engine.tables import Shards, apply_rules, as_integers, with_columns
+from nextturn_assets.engine.work import Published, Tables, Work
+from nextturn_assets.recipes.followups.checks import Checker, facts_of
+from nextturn_assets.recipes.followups.promises import ROW_PROMISES
+from nextturn_assets.recipes.followups.rendering import fewshot_prefix, opening_groups, published
+from nextturn_assets.steps.tokens import count_tokens
+
+SHARD_ROWS = 4000
+
+
+def validation(work: Work) -> None:
+    prefix = fewshot_prefix(work.input("fewshot_demonstrations").read())
+    pool, tokenizer = work.input("source_examples"), work.inputs["tokenizer"].folder
+    shards = _spans(0, len(work.input("validation_prefix")))
+    work.map(_validation_shard, shards, threaded=True, pool=pool, prefix=prefix, tokenizer=tokenizer)
+    facts = work.output("facts").read()
+    work.record.checks = require(run_checks(ROW_PROMISES, Checker({"validation": facts}, {})))
+    work.record.notes["processed_tokens"] = int((as_integers(facts["text_tokens"]) + 1).sum())
+
+
+def finetuning(work: Work, *, finetuning: bool) -> None:
+    if finetuning:
+        pool, evaluated = work.input("source_examples"), work.input("validation_prefix")
+        prefix = fewshot_prefix(work.input("fewshot_demonstrations").read())
+        shared = {"pool": pool, "evaluated": evaluated, "prefix": prefix, "tokenizer": work.inputs["tokenizer"].folder}
+        work.map(_finetuning_shard, _spans(len(evaluated), len(pool)), threaded=True, **shared)
+
+
+def _spans(start: int, stop: int) -> Iterator[range]:
+    return (range(first, min(stop, first + SHARD_ROWS)) for first in range(start, stop, SHARD_ROWS))
+
+
+def _five_shot(rows: pa.Table, prefix: str, tokenizer: Path) -> pa.Table:
+    table = published(rows, prefix)
+    counts = {f"{part}_tokens": count_tokens(tokenizer, table[part].to_pylist()) for part in ("prompt", "text")}
+    return with_columns(table, **counts)
+
+
+def _validation_shard(span: range, pool: Shards, prefix: str, tokenizer: Path) -> Tables:
+    table = _five_shot(pool.take(span), prefix, tokenizer)
+    return {"rows": Published(table), "facts": facts_of("validation", table, prefix)}
+
+
+def _finetuning_shard(span: range, pool: Shards, evaluated: Shards, prefix: str, tokenizer: Path) -> Tables:
+    rows, answers = pool.take(span), evaluated.read()
+    openings = opening_groups(rows["turns"])
+    found = as_integers(pc.index_in(pc.list_flatten(openings).cast(pa.large_string()), answers["group_id"]))
+    shown = np.full(len(rows), -1)
+    np.maximum.at(shown, as_integers(pc.list_parent_indices(openings)), found)
+    validation_id = answers["conversation_id"].take(np.maximum(shown, 0))
+    kept, rejected = apply_rules(rows, "conversation_id", ("opens_with_validation", shown >= 0, validation_id))
+    return {"rows": Published(_five_shot(rows.filter(kept), prefix, tokenizer)), "rejected": rejected}

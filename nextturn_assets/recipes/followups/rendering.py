@@ -1,0 +1,111 @@
+"""How a conversation becomes a prompt, a text and a published row."""
+
+import unicodedata
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nextturn_assets.engine.tables import (
+    first_items,
+    list_lengths,
+    lists_of,
+    offsets_of,
+    ranks_within,
+    with_columns,
+)
+from nextturn_assets.sources.chats.chat import METADATA
+
+INSTRUCTION = (
+    "Continue the conversation by writing exactly one next message from the human participant. "
+    "Return only that message; do not include a speaker label, explanation, or additional turn.\n\n"
+)
+COUNTS = ("prompt_tokens", "target_tokens", "text_tokens")
+MESSAGES = pa.list_(pa.struct([("role", pa.string()), ("content", pa.string())]))
+SCHEMA = pa.schema(
+    [
+        ("conversation_id", pa.string()),
+        ("group_id", pa.string()),
+        ("target_turn", pa.int64()),
+        *((name, pa.string()) for name in ("prompt", "target", "text")),
+        *((name, pa.int64()) for name in COUNTS),
+        ("messages", MESSAGES),
+        ("training_messages", MESSAGES),
+        ("preference_keys", pa.list_(pa.string())),
+        ("assigned_lang", pa.string()),
+        ("detected_lang", pa.string()),
+        *METADATA,
+    ]
+)
+_FOLD = bytes(32 if chr(byte).isspace() else ord(chr(byte).lower()) for byte in range(128)) + bytes(range(128, 256))
+
+
+def join(*parts: Any) -> Any:
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def prompts_and_targets(turns: Any) -> tuple[Any, Any]:
+    """For lists of messages that each end with the target."""
+    lengths = list_lengths(turns)
+    context = pc.list_flatten(first_items(turns, lengths - 1))
+    lines = join(pa.array(["Human: ", "Assistant: "]).take(ranks_within(lengths - 1) % 2), context, "\n")
+    prompts = join("Conversation:\n", pc.binary_join(lists_of(lines, lengths - 1), ""), "Human: ")
+    return prompts, pc.list_flatten(turns).take(offsets_of(lengths)[1:] - 1)
+
+
+def group_ids(turns: Any) -> list[str]:
+    return list(map(group_id, join(*prompts_and_targets(turns)).to_pylist()))
+
+
+def group_id(text: str) -> str:
+    """The SHA-256 of the text after NFKC, case-folding and collapsing whitespace."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).casefold()
+        for space in "\x85\u1680\u2028\u2029":  # the only ones beyond ASCII that NFKC leaves
+            text = text.replace(space, " ")
+    # Splitting into words would take several times as long.
+    folded = text.encode().translate(_FOLD).strip(b" ")
+    while b"  " in folded:
+        folded = folded.replace(b"  ", b" ")
+    return sha256(folded).hexdigest()
+
+
+def opening_groups(turns: Any) -> pa.Array:
+    """For each conversation, the groups of the shorter ones that its context shows, answer included."""
+    counts = list_lengths(turns) // 2 - 1
+    openings = first_items(turns.take(np.repeat(np.arange(len(turns)), counts)), 3 + 2 * ranks_within(counts))
+    return lists_of(pa.array(group_ids(openings), pa.string()), counts)
+
+
+def messages_of(turns: Any) -> pa.Array:
+    lengths = list_lengths(turns)
+    roles = pa.array(["user", "assistant"]).take(ranks_within(lengths) % 2)
+    contents = lists_of(pc.list_flatten(turns), lengths).values
+    return lists_of(pa.StructArray.from_arrays([roles, contents], ["role", "content"]), lengths)
+
+
+def contents_of(messages: Any) -> pa.Array:
+    return lists_of(pc.struct_field(pc.list_flatten(messages), "content"), list_lengths(messages))
+
+
+def fewshot_prefix(demonstrations: pa.Table | None) -> str:
+    """What precedes the query in lm-eval's context."""
+    rows = demonstrations.select(["prompt", "target"]).to_pylist() if demonstrations else []
+    return INSTRUCTION + "".join(f"{row['prompt']}{row['target']}\n\n" for row in rows)
+
+
+def published(rows: pa.Table, prefix: str | None = None) -> pa.Table:
+    """Rows in the splits' schema: plain, or with a few-shot prefix in both `prompt` and `text`."""
+    turns = rows["turns"]
+    queries, targets = prompts_and_targets(turns)
+    table = with_columns(
+        rows,
+        prompt=queries if prefix is None else join(prefix, queries),
+        target=targets,
+        text=join(prefix or INSTRUCTION, queries, targets),
+        messages=messages_of(first_items(turns, list_lengths(turns) - 1)),
+        training_messages=messages_of(turns),
+    )
+    return table.select(SCHEMA.names).cast(SCHEMA)

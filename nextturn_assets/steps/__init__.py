@@ -1,0 +1,1 @@
+"""Work on text that any recipe may use."""

@@ -1,0 +1,84 @@
+"""Resolves the tokenizer as transformers does, into a folder that later stages count with."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from nextturn_assets.engine.files import FileState
+from nextturn_assets.engine.tables import listing
+from nextturn_assets.engine.work import Work
+from nextturn_assets.errors import NextturnError
+from nextturn_assets.sources.location import TOKENIZER_FILES, tokenizer_files
+from nextturn_assets.steps.tokens import config_of, count_tokens, outline
+
+_AS_SAVED_CLASSES = ("TokenizersBackend", "PreTrainedTokenizerFast")
+_HARMLESS_KEYS = {
+    "backend",
+    "chat_template",
+    "clean_up_tokenization_spaces",
+    "is_local",
+    "local_files_only",
+    "model_input_names",
+    "model_max_length",
+    "padding_side",
+    "tokenizer_class",
+}
+
+
+def run(work: Work, *, tokenizer: str, local: dict[str, FileState] | None) -> None:
+    if local:
+        folder, name, revision = Path(next(iter(local.values())).path).parent, Path(tokenizer).name, "local"
+    else:
+        from nextturn_assets.sources import hub
+
+        name, _, pin = tokenizer.partition("@")
+        folder = hub.fetch(name, "model", pin or None, TOKENIZER_FILES)
+        revision = folder.name
+        for file_name in tokenizer_files(folder):
+            hub.repair(name, "model", folder, file_name)
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            if loads_as_saved(folder):
+                files = [folder / "tokenizer.json", folder / "tokenizer_config.json"]
+            else:
+                _save_resolved(str(folder) if local else name, None if local else revision, Path(scratch))
+                files = sorted(file for file in Path(scratch).iterdir() if file.is_file())
+        except Exception as error:  # transformers and tokenizers raise many kinds, some of them bare
+            if getattr(error, "errno", None):
+                raise
+            cause = str(error).replace(str(folder), name).strip().partition("\n")[0]
+            raise NextturnError(f"Cannot load the tokenizer {name}, and remote code is never run: {cause}") from None
+        for file in files:
+            work.copy_in(file)
+        work.save(rows=listing({file.name: file for file in files}))
+    if not count_tokens(work.folder, ["A person speaks."])[0]:
+        raise NextturnError(f"The tokenizer {name} has no vocabulary. Check that its files are complete.")
+    work.record.notes |= {"name": name, "revision": revision}
+
+
+def loads_as_saved(folder: Path) -> bool:
+    """Whether transformers would use tokenizer.json unchanged, which spares the seconds it takes to ask it."""
+    config, found = config_of(folder), outline(folder)
+    if not found or not found.tested or config.get("tokenizer_class") not in _AS_SAVED_CLASSES:
+        return False
+    # For some model families transformers overrules the declared class.
+    if config_of(folder, "config.json").get("model_type") not in (None, "llama", "qwen3"):
+        return False
+    added = {str(token["id"]): {key: token[key] for key in token if key != "id"} for token in found.added_tokens}
+    known = [None, *added.values(), *(token["content"] for token in added.values())]
+
+    def adds_nothing(key: str, value: Any) -> bool:
+        if key == "added_tokens_decoder":
+            return all(added.get(id) == token for id, token in value.items())
+        return key in _HARMLESS_KEYS or (key.endswith("_token") and value in known) or value in ({}, [])
+
+    settings = [*config.items(), *config_of(folder, "special_tokens_map.json").items()]
+    return all(adds_nothing(*setting) for setting in settings) and not config_of(folder, "added_tokens.json")
+
+
+def _save_resolved(location: str, revision: str | None, destination: Path) -> None:
+    """By its Hub id where it has one, since transformers treats some repositories specially."""
+    from transformers import AutoTokenizer
+
+    options = {"revision": revision, "local_files_only": True, "trust_remote_code": False}
+    AutoTokenizer.from_pretrained(location, **options).save_pretrained(destination)

@@ -1,0 +1,95 @@
+"""Exact token counts. transformers is the authority; fastokens does the counting where it is known to agree."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from nextturn_assets.engine.tables import Ints
+
+_GPT2 = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": True}
+_LLAMA3_WORDS = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
+    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+_LLAMA3 = {"type": "Split", "pattern": {"Regex": _LLAMA3_WORDS}, "behavior": "Isolated", "invert": False}
+TESTED_SPLITTERS = ([_GPT2], [_LLAMA3, _GPT2 | {"use_regex": False}])
+
+
+class _Bpe(msgspec.Struct):
+    type: str | None = None
+    dropout: float | None = None
+    continuing_subword_prefix: str | None = None
+    end_of_word_suffix: str | None = None
+    byte_fallback: bool = False
+
+
+class Outline(msgspec.Struct):
+    """A tokenizer.json without its vocabulary."""
+
+    model: _Bpe
+    added_tokens: list[dict[str, Any]] = []
+    normalizer: Any = None
+    pre_tokenizer: dict[str, Any] | None = None
+
+    @property
+    def tested(self) -> bool:
+        """Whether it is plain byte-level BPE, split in a way that the tests compare with transformers."""
+        splitter = self.pre_tokenizer or {}
+        steps = [
+            {key: value for key, value in step.items() if key != "trim_offsets"}
+            for step in splitter.get("pretokenizers", [splitter])
+        ]
+        model = self.model
+        extras = (model.dropout, model.continuing_subword_prefix, model.end_of_word_suffix, model.byte_fallback)
+        strips = any(token.get(flag) for token in self.added_tokens for flag in ("lstrip", "rstrip", "single_word"))
+        return model.type == "BPE" and steps in TESTED_SPLITTERS and not (self.normalizer or strips or any(extras))
+
+
+def outline(folder: Path) -> Outline | None:
+    with suppress(OSError, ValueError):
+        return msgspec.json.decode((folder / "tokenizer.json").read_bytes(), type=Outline)
+    return None
+
+
+def config_of(folder: Path, name: str = "tokenizer_config.json") -> dict[str, Any]:
+    file = folder / name
+    return msgspec.json.decode(file.read_bytes(), type=dict[str, Any]) if file.exists() else {}
+
+
+@cache
+def fast_tokenizer(folder: Path) -> Any:
+    found = outline(folder)
+    if found and found.tested and not config_of(folder).get("split_special_tokens"):
+        import fastokens
+
+        with suppress(ValueError):
+            tokenizer = fastokens.Tokenizer.from_file(str(folder / "tokenizer.json"))
+            tokenizer.no_truncation()
+            return tokenizer
+    return None
+
+
+@cache
+def _transformers_tokenizer(folder: Path) -> Any:
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+
+
+def count_tokens(folder: Path, texts: Sequence[str]) -> Ints:
+    """The length of each whole text, with no special tokens, truncation or padding."""
+    if not texts:
+        return np.zeros(0, np.int64)
+    if fast := fast_tokenizer(folder):
+        # fastokens refuses a byte that the vocabulary lacks, where transformers drops it.
+        with suppress(ValueError):
+            return np.diff(np.frombuffer(fast.encode_batch_flat(texts)[1], "<i8"))
+    tokenizer = _transformers_tokenizer(folder)
+    options = {"add_special_tokens": False, "return_attention_mask": False, "verbose": False}
+    batches = (tokenizer(list(texts[start : start + 512]), **options) for start in range(0, len(texts), 512))
+    return np.array([len(ids) for batch in batches for ids in batch["input_ids"]], np.int64)

@@ -1,1 +1,0 @@
-"""The stage cache: fingerprints, shards, atomic writes and where shards run."""

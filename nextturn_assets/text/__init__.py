@@ -1,1 +1,0 @@
-"""Measurements of text: language, token counts and seeded order."""

@@ -1,0 +1,258 @@
+"""The graph in the real Dagster: its command line, its UI and its daemon."""
+
+import os
+import shutil
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+
+import dagster as dg
+import pandas as pd
+import pytest
+import requests
+import yaml
+
+from benchmarks.ui_run import free_port
+from nextturn_assets.definitions import defs
+from nextturn_assets.engine.cache import Cache
+from nextturn_assets.orchestration.history import INSTANCE_SETTINGS, home_of
+from nextturn_assets.pipeline.graph import STAGES, with_upstream
+from nextturn_assets.pipeline.plan import Plan
+from nextturn_assets_tests.support import ROOT, SAMPLE_CSV, eventually, run, sample_chats
+
+UP_TO_VALIDATION = {stage.name for stage in with_upstream(["validation"])}
+
+
+@contextmanager
+def serving(bench, *command):
+    """Yields a function that asks the UI's GraphQL API."""
+    port = free_port()
+
+    def ask(query):
+        with suppress(requests.ConnectionError):
+            return requests.post(f"{ask.url}/graphql", json={"query": query}, timeout=120).json()["data"]
+
+    ask.url = f"http://127.0.0.1:{port}"
+    with (bench.folder / "server.log").open("w") as log:
+        options = {"cwd": bench.folder, "stdout": log, "stderr": log, "start_new_session": True}
+        server = subprocess.Popen([*command, "--port", str(port)], **options)
+        try:
+            eventually(lambda: (ask("{ assetNodes { id } }") or {}).get("assetNodes"), 240)
+            yield ask
+        finally:
+            server.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                server.wait(60)
+            with suppress(ProcessLookupError):
+                os.killpg(server.pid, signal.SIGKILL)
+
+
+def assets_that_are(status, ask):
+    nodes = ask("{ assetNodes { assetKey { path } staleStatus } }")["assetNodes"]
+    return {node["assetKey"]["path"][0] for node in nodes if node["staleStatus"] == status}
+
+
+def like_the_checkout(bench):
+    for name in ("dagster.yaml", "workspace.yaml"):
+        shutil.copy(ROOT / name, bench.folder)
+    return bench
+
+
+def materialize(bench, selection, **options):
+    command = ("dagster", "asset", "materialize", "-m", "nextturn_assets.definitions", "--select", selection)
+    return run(*command, cwd=bench.folder, **options)
+
+
+def test_the_graph(bench, monkeypatch):
+    monkeypatch.chdir(bench.folder)
+    graph = defs().resolve_asset_graph()
+    parents = {key.path[0]: {it.path[0] for it in graph.get(key).parent_keys} for key in graph.get_all_asset_keys()}
+    assert parents == {stage.name: set(stage.inputs) for stage in STAGES.values()}
+    assert [stage.name for stage in with_upstream(["validation"])] == [
+        *("tokenizer", "raw_source", "conversations", "english_rows", "dedup_groups", "token_counts", "eligible_rows"),
+        *("fewshot_demonstrations", "source_examples", "validation_prefix", "validation"),
+    ]
+    checkout = yaml.safe_load((ROOT / "dagster.yaml").read_text())
+    assert {key: checkout[key] for key in INSTANCE_SETTINGS} == INSTANCE_SETTINGS
+
+
+def test_the_bare_command_works_in_the_checkout(bench):
+    environment = os.environ | {
+        "NEXTTURN_CONFIG": str(bench.folder / "nextturn.toml"),
+        "DAGSTER_HOME": str(home_of(bench.data)),
+    }
+    run("dagster", "asset", "materialize", "--select", "validation", cwd=ROOT, env=environment)
+    assert len(pd.read_parquet(bench.data / "assets/validation")) == 12
+    run("dagster", "asset", "materialize", "--select", "validation", cwd=bench.folder, env=environment, ok=False)
+
+
+def test_dagster_and_the_cli_share_what_is_fresh_and_stale(bench):
+    materialize(like_the_checkout(bench), "validation")
+    with serving(bench, "dagster", "dev") as ask:
+        assert assets_that_are("FRESH", ask) == UP_TO_VALIDATION
+        assert bench.json("build", "followups")["computed"] == ["finetuning", "followups_release"]
+        everything = UP_TO_VALIDATION | {"finetuning", "followups_release"}
+        assert assets_that_are("FRESH", ask) == everything
+        runs = ask("{ runsOrError { ... on Runs { results { stepKeysToExecute } } } }")["runsOrError"]["results"]
+        assert sorted(step for it in runs for step in it["stepKeysToExecute"]) == sorted(everything)
+
+        bench.set("followups", max_prompt_tokens=40_000)
+        ask("mutation { reloadWorkspace { __typename } }")
+        assert eventually(lambda: assets_that_are("STALE", ask)) == {"eligible_rows", "followups_release"}
+        materialize(bench, "eligible_rows*")
+        assert assets_that_are("FRESH", ask) == everything | {"followups_audit"}
+    assert {status.state for status in Plan(bench.project).statuses(with_upstream(["followups"]))} == {"fresh"}
+
+
+def test_two_commands_at_once_on_a_new_data_folder(bench):
+    like_the_checkout(bench)
+    with ThreadPoolExecutor() as threads:
+        logs = list(threads.map(lambda _: materialize(bench, "validation").stderr, range(2)))
+    assert "".join(logs).count("english_rows: 30 rows") == 1
+
+
+def test_the_ui_refuses_a_used_port_and_stops_when_run_in_the_background(bench):
+    with serving(bench, "bash", "-c", 'trap "" INT; exec nextturn ui "$@"', "-") as ask:
+        assert "in use" in bench.cli("ui", "--port", ask.url.rpartition(":")[2], ok=False).stderr
+    assert "shut down" in (bench.folder / "server.log").read_text()
+
+
+def test_a_failure_upstream_fails_the_command_with_its_cause(bench):
+    assert (
+        "gone.csv does not exist"
+        in materialize(bench.set("followups", source="gone.csv"), "validation", ok=False).stderr
+    )
+
+
+def test_a_broken_promise_is_a_failed_asset_check(bench):
+    code = shutil.copytree(ROOT / "nextturn_assets", bench.folder / "nextturn_assets") / "recipes/followups/examples.py"
+    code.write_text(code.read_text().replace("{seed}:order", "{seed}:other"))
+    failed = run("python", "-m", "nextturn_assets", "build", "followups", cwd=bench.folder, ok=False)
+    assert "seeded_order" in failed.stderr and not (bench.data / "release").exists()
+    with dg.DagsterInstance.from_config(str(home_of(bench.data))) as instance:
+        keys = [dg.AssetCheckKey(dg.AssetKey("followups_release"), name) for name in ("seeded_order", "within_caps")]
+        assert [instance.get_latest_asset_check_evaluation_record(key).status.value for key in keys] == [
+            "FAILED",
+            "SUCCEEDED",
+        ]
+
+
+def test_the_schedule_rebuilds_once_for_a_change_and_gives_up_after_three_failures(bench, monkeypatch):
+    monkeypatch.chdir(bench.folder)
+    bench.use("followups", "chats.csv", sample_chats())
+
+    with dg.DagsterInstance.from_config(str(home_of(bench.data))) as instance:
+
+        def tick():
+            definitions = defs()
+            context = dg.build_schedule_context(
+                instance, datetime.now(UTC), repository_def=definitions.get_repository_def()
+            )
+            result = definitions.resolve_schedule_def("upstream_changes").evaluate_tick(context)
+            job = definitions.resolve_job_def("rebuild")
+            options = {"instance": instance, "raise_on_error": False}
+            runs = [
+                job.execute_in_process(asset_selection=it.asset_selection, tags=it.tags, **options)
+                for it in result.run_requests
+            ]
+            return result.skip_message or [it.success for it in runs]
+
+        assert "followups: never built" in tick()
+        bench.build("followups")
+        assert "followups: unchanged" in tick()
+        bench.use("followups", "chats.csv", sample_chats()[:-1])
+        assert tick() == [True]
+        assert "followups: unchanged" in tick()
+        bench.set("followups", source=SAMPLE_CSV)
+        assert tick() == [True]
+        good = bench.release("followups")
+        bench.use("followups", "chats.csv", [{"nothing": 1}])
+        assert [tick(), tick(), tick()] == [[False]] * 3
+        assert "3 rebuilds failed" in tick()
+    assert bench.release("followups") == good
+    assert Cache(bench.data).current("followups_audit") is None
+
+
+@pytest.mark.heavy
+def test_the_daemon_follows_a_branch_there_and_back(bench, hub):
+    first = hub.commit("org/chats", {"chats.csv": SAMPLE_CSV.read_bytes()})
+    bench.set(schedule="* * * * *").set("followups", source=f"hf://datasets/org/chats@{first}/chats.csv", follow="main")
+    bench.cli("build", "followups")
+    shelf = Plan(bench.project).shelf("followups")
+    with serving(bench, "nextturn", "ui"), dg.DagsterInstance.from_config(str(home_of(bench.data))) as instance:
+
+        def skips():
+            ticks = [
+                tick
+                for it in instance.all_instigator_state()
+                for tick in instance.get_ticks(it.instigator_origin_id, it.selector_id)
+            ]
+            return [tick.skip_reason for tick in ticks if "unchanged" in (tick.skip_reason or "")]
+
+        def outcomes():
+            return [run.status.value for run in instance.get_runs(dg.RunsFilter(job_name="rebuild"), ascending=True)]
+
+        hub.faults += [("GET", "/api/", 429), ("GET", "/api/", "cut")]
+        eventually(skips, 200, 1)
+        assert outcomes() == []
+        hub.faults += [("HEAD", "chats.csv", 401), ("GET", "chats.csv", 503), ("GET", "chats.csv", "cut")]
+        second = hub.commit("org/chats", {"chats.csv": SAMPLE_CSV.read_bytes().replace(b"basil", b"thyme")})
+        eventually(lambda: outcomes() == ["FAILURE", "SUCCESS"], 400, 1)
+        assert bench.json("build", "followups")["computed"] == [] and not hub.faults
+        hub.heads["org/chats"] = first
+        eventually(lambda: outcomes() == ["FAILURE", "SUCCESS", "SUCCESS"], 200, 1)
+        seen = len(skips())
+        eventually(lambda: len(skips()) > seen, 200, 1)
+        assert len(outcomes()) == 3
+    assert [build.revision for build in shelf.history()] == [first, second, first]
+    assert bench.release("followups").id == shelf.history()[0].release
+
+
+@pytest.mark.heavy
+def test_materializing_validation_in_a_browser(bench):
+    from playwright.sync_api import expect, sync_playwright
+
+    markup = "![x](/planted.png) <img src=/planted.png>"
+    rows = sample_chats()
+    bench.use("followups", "chats.csv", [rows[0] | {"annotator_country": markup}, *rows[1:]])
+    quiet = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
+    with serving(bench, "nextturn", "ui") as ask, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium") or shutil.which("google-chrome"), args=quiet
+        )
+        page, asked = browser.new_page(viewport={"width": 1500, "height": 1100}), []
+        page.set_default_timeout(90_000)
+        page.on("request", lambda request: asked.append(request.url))
+        page.goto(f"{ask.url}/assets/validation")
+        page.get_by_role("button", name="Materialize").first.click()
+        page.get_by_role("button", name="Confirm").click()  # that upstream has never been materialized
+        assert (
+            eventually(lambda: (it := assets_that_are("FRESH", ask)) >= {"validation"} and it, 240) == UP_TO_VALIDATION
+        )
+        eventually(
+            lambda: (
+                {
+                    it["status"]
+                    for it in ask("{ runsOrError { ... on Runs { results { status } } } }")["runsOrError"]["results"]
+                }
+                == {"SUCCESS"}
+            )
+        )
+        page.goto(f"{ask.url}/assets/validation?view=checks")
+        expect(page.get_by_text("Succeeded").first).to_be_visible(timeout=120_000)
+        for promise in STAGES["validation"].promises:
+            expect(page.get_by_text(promise.name).first).to_be_visible()
+
+        page.goto(f"{ask.url}/assets/conversations?view=events")
+        expect(page.get_by_text(markup).first).to_be_visible(timeout=120_000)
+        assert page.get_by_alt_text("Rows dropped, by reason").first.evaluate("image => image.naturalWidth") > 0
+        assert not [url for url in asked if "planted" in url]
+
+        bench.set("followups", validation_tokens=500)
+        assert eventually(lambda: assets_that_are("STALE", ask)) == {"validation_prefix"}

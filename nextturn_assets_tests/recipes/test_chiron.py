@@ -1,0 +1,274 @@
+import json
+import random
+import zipfile
+from collections import Counter
+
+import pandas as pd
+import pytest
+
+from benchmarks import layouts, usual_chiron
+from benchmarks.inputs import write_forum
+from benchmarks.measure import differing_splits
+from nextturn_assets.evaluation.tasks import tasks_of
+from nextturn_assets.recipes.chiron import splits, writing
+from nextturn_assets.recipes.chiron.cleaning import clean, post_body
+from nextturn_assets.settings import SAMPLE_FOLDER
+from nextturn_assets.sources import pieces
+from nextturn_assets_tests.support import DEFAULT_CHIRON, Bench, comment, crowd, sample_forum
+
+
+@pytest.fixture(scope="module")
+def forum(tmp_path_factory):
+    bench = Bench(tmp_path_factory.mktemp("forum"))
+    write_forum(bench.folder / "forum.zip", scale=0.01, seed=5)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pieces, "PIECE_BYTES", 1 << 19)
+        patch.setattr(writing, "SHARD_COMMENTS", 300)
+        patch.setattr(splits, "SHARD_COMMENTS", 300)
+        bench.set("chiron", source="forum.zip", **DEFAULT_CHIRON).build("chiron")
+    return bench
+
+
+def every_task(bench):
+    return {
+        task.id: task
+        for split in ("train", "held_out", "val", "test")
+        for task in tasks_of(bench.release("chiron"), split)
+    }
+
+
+def test_rows_equal_an_independent_script_across_many_shards(forum):
+    usual_chiron.build(forum.folder / "forum.zip", forum.folder / "usual")
+    assert len(forum.release("chiron").files("train")) > 1
+    assert differing_splits(forum.folder / "usual", forum.release("chiron").folder) == []
+
+
+def test_users_are_apart_and_histories_in_time_order(bench):
+    rng = random.Random(1)
+    times = rng.sample(range(1000), 400)
+    rows = [comment(f"c{time}", "post", f"user{rng.randrange(20)}", time, f"At {time}") for time in times]
+    bench.use("chiron", "forum.csv", rows, **DEFAULT_CHIRON).build("chiron")
+    users = [row for rows in bench.splits("chiron").values() for row in rows]
+    assert len({row["extra_info"]["user_id_hash"] for row in users}) == len(users) == 20
+    for row in users:
+        later = [task["ground_truth"] for task in row["predictions"] + row.get("held_out_predictions", [])]
+        order = [int(text.split()[-1]) for text in row["observations"] + later]
+        assert order == sorted(order)
+
+
+@pytest.mark.parametrize("withhold", [True, False])
+def test_answers_and_their_quotations_stay_out_of_train(bench, withhold):
+    rng, rows = random.Random(2), [comment("post", None, "poster", 0)]
+    for number in range(600):
+        parent = rng.choice(rows)
+        text = f"My own point is number {number:04}, and it runs well past forty characters."
+        quotes = [f"> loosely, point {parent['id']}!\n", f'"{parent["text"].splitlines()[-1]}"\n', "", ""]
+        rows.append(comment(f"c{number}", parent["id"], f"user{rng.randrange(40)}", number, rng.choice(quotes) + text))
+    bench.use("chiron", "forum.jsonl", rows, **DEFAULT_CHIRON, withhold_answers=withhold).build("chiron")
+    trained = json.dumps([(row["observations"], row["predictions"]) for row in bench.rows("chiron", "train")])
+    answers = [task for split in ("val", "test", "held_out") for task in tasks_of(bench.release("chiron"), split)]
+    source = {row["id"]: row["text"] for row in rows}
+    assert all(task.target == source[task.id] for task in answers)
+    leaks = [task.id for task in answers if task.target.splitlines()[-1] in trained or f"point {task.id}!" in trained]
+    assert bool(leaks) != withhold
+
+
+def test_no_name_reaches_the_splits(sample):
+    published = json.dumps(sample.splits("chiron"))
+    assert "u/[user]" in published
+    assert not [row["user"] for row in sample_forum()[0] if row["user"] in published]
+
+
+@pytest.mark.parametrize(
+    ("raw", "cleaned"),
+    [
+        ("&amp;gt; &lt;b&gt; &quot;", "&gt; <b> &quot;"),
+        ("/u/some_one, U/Some\\_One and menu/items", "/u/[user], U/[user] and menu/items"),
+        ("https://reddit.com/user/abc-d/x /wiki/user/abc", "https://reddit.com/user/[user]/x /wiki/user/[user]"),
+        ("Sorry a_b, your comment has been removed:", "Sorry [user], your comment has been removed:"),
+        ("Sorry mate, your point is weak. ", "Sorry mate, your point is weak. "),
+    ],
+)
+def test_cleaning(raw, cleaned):
+    assert clean(raw) == cleaned
+
+
+def test_the_footer_is_cut_from_posts():
+    assert post_body(clean(sample_forum()[0][0]["text"])).endswith("very little money.")
+
+
+def test_why_accounts_for_every_sample_utterance_and_user(sample):
+    utterances, manifest = sample_forum()[0], sample.release("chiron").manifest
+    found = {id: sample.why("chiron", id) for id in {row["id"] for row in utterances}}
+    fates = [fate for answer in found.values() for fate in answer.get("matches", [answer])]
+    assert len(fates) == len(utterances) == manifest.rows_in
+    assert {fate["id"] for fate in fates if fate.get("role", "observation") != "observation"} == every_task(
+        sample
+    ).keys()
+    reasons = Counter(fate["reason"] for fate in fates if "reason" in fate)
+    assert reasons == sum((Counter(step.dropped) for step in manifest.funnel), Counter())
+    assert len(reasons) == 10
+    users = {row["user"]: sample.why("chiron", row["user"]) for row in utterances}
+    assert Counter(fate["split"] for fate in users.values() if "split" in fate) == {"train": 5, "val": 1, "test": 1}
+    assert users["DeltaBot"]["reason"] == "too_few_comments"
+    assert "too_few_comments" not in users["TobyTheRobot"].values()
+    assert sample.why("chiron", users["ledger_owl"]["user_id_hash"])["split"] == users["ledger_owl"]["split"]
+
+
+def test_bot_lists_can_be_changed(bench):
+    bench.set("chiron", extra_bots=["TOBYTHEROBOT"], not_bots=["deltabot"]).build("chiron")
+    assert bench.why("chiron", "t1_c07")["reason"] == "bot"
+    assert bench.why("chiron", "t1_c16")["reason"] == "too_few_comments"
+
+
+def test_row_order_plays_no_part(bench, sample):
+    utterances, titles = sample_forum()
+    rows = layouts.table_rows(utterances, titles)
+    random.Random(3).shuffle(rows)
+    bench.use("chiron", "forum.jsonl", rows).build("chiron")
+    assert bench.splits("chiron") == sample.splits("chiron")
+
+
+@pytest.mark.parametrize("name", ["forum.csv", "forum.parquet", "forum.jsonl"])
+def test_a_table_that_pandas_saved(bench, sample, name):
+    frame = pd.DataFrame(layouts.table_rows(*sample_forum()))
+    numbers = {id: number for number, id in enumerate(frame["id"])}
+    frame = frame.assign(id=frame["id"].map(numbers), parent=frame["parent"].map(numbers))
+    frame["time"] = pd.to_datetime(frame["time"], unit="s")
+    save = {"csv": frame.to_csv, "parquet": frame.to_parquet}.get(name[6:])
+    save(bench.folder / name) if save else frame.to_json(
+        bench.folder / name, orient="records", lines=True, date_format="iso"
+    )
+    bench.set("chiron", source=name).build("chiron")
+    assert bench.rows("chiron", "val")[0]["predictions"] == sample.rows("chiron", "val")[0]["predictions"]
+
+
+def question_of(bench, last, *others):
+    """The question for a comment that ends user0's history."""
+    bench.use("chiron", "forum.jsonl", [*crowd(), *others, last | {"author": "user0", "time": 99}]).build("chiron")
+    return every_task(bench)[last["id"]].question.removesuffix("\n\nWrite the reply that you posted next.")
+
+
+NO_POST = "Post title: \n\nOriginal post by OP:\n\n\nConversation so far:\n\n[earlier comments unavailable]"
+
+
+def test_a_missing_parent_ends_the_path(bench):
+    assert (
+        question_of(bench, comment("z", "y", "", 0), comment("y", "lost", "a", 0))
+        == f"{NO_POST}\n\nCommenter 1: Comment y."
+    )
+
+
+def test_a_cycle_ends_the_path(bench):
+    question = question_of(
+        bench, comment("z", "y", "", 0), comment("y", "x", "a", 0), comment("x", "z", "[deleted]", 0)
+    )
+    assert question == f"{NO_POST}\n\nUnknown: Comment x.\n\nCommenter 1: Comment y."
+    assert question_of(bench, comment("z", "z", "", 0)) == NO_POST
+
+
+def test_a_comment_that_roots_its_thread_is_not_its_own_context(bench):
+    assert question_of(bench, comment("z", "lost", "", 0, thread="z")) == NO_POST
+
+
+def test_a_chain_100_000_deep(bench):
+    chain = [comment(f"d{depth}", f"d{depth - 1}" if depth else "post", "[deleted]", 1) for depth in range(100_000)]
+    question = question_of(bench, comment("z", "d99999", "", 0), *chain)
+    assert question.startswith("Post title: A title\n\nOriginal post by OP:\nComment post.")
+    assert question.split("\n\n")[3:] == [
+        "[earlier comments unavailable]",
+        *(f"Unknown: Comment d{depth}." for depth in range(99_950, 100_000)),
+    ]
+
+
+def test_null_texts_and_tied_or_written_times(bench):
+    times = {"b10": "1000", "b9": 1000.0, "a10": "1970-01-01T01:16:40+01:00", "e": "Jan 1, 1970 00:20", "f": "999.5"}
+    rows = [*crowd(), *(comment(id, "post", "new", time) for id, time in times.items())]
+    rows += [comment("null", "post", "new", 5) | {"text": None}, comment("half", "post", "new", 1, "\ud83d!")]
+    bench.use("chiron", "forum.jsonl", rows).build("chiron")
+    user = bench.why("chiron", "new")
+    (row,) = [
+        row for row in bench.rows("chiron", user["split"]) if row["extra_info"]["user_id_hash"] == user["user_id_hash"]
+    ]
+    texts = row["observations"] + [
+        task["ground_truth"] for task in row["predictions"] + row.get("held_out_predictions", [])
+    ]
+    assert [text.split()[-1] for text in texts] == ["\ufffd!", "f.", "b9.", "a10.", "b10.", "e."]
+    assert bench.why("chiron", "null")["reason"] == "text_gone"
+
+
+def zipped(bench, members):
+    with zipfile.ZipFile(bench.folder / "corpus.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return bench.set("chiron", source="corpus.zip")
+
+
+def sample_members(prefix=""):
+    return {prefix + file.name: file.read_bytes() for file in (SAMPLE_FOLDER / "forum").iterdir()}
+
+
+def truncated(bench):
+    zipped(bench, sample_members())
+    (bench.folder / "corpus.zip").write_bytes((bench.folder / "corpus.zip").read_bytes()[:-300])
+    return bench
+
+
+def broken_line(bench):
+    lines = sample_members()["utterances.jsonl"].splitlines(keepends=True)
+    return zipped(bench, {"utterances.jsonl": b"".join([*lines[:40], lines[40][:50] + b"\n", *lines[41:]])})
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (truncated, "corpus.zip is damaged, cut off"),
+        (broken_line, "utterances.jsonl, line 41 is not valid JSON"),
+        (lambda bench: bench.use("chiron", "a.jsonl", [row | {"time": None} for row in crowd()]), "no timestamps"),
+        (lambda bench: bench.use("chiron", "a.jsonl", crowd(2)), "Too few users: 2"),
+        (
+            lambda bench: bench.use("chiron", "a.csv", [row | {"time": "01/02/2024"} for row in crowd()]),
+            "day and month",
+        ),
+        (lambda bench: bench.use("chiron", "a.jsonl", [*crowd(), comment("z", [1], "a", 1)]), "line 17: Expected"),
+    ],
+)
+def test_bad_input_is_named_and_leaves_the_release(bench, monkeypatch, spoil, message):
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 2000)
+    bench.build("chiron")
+    before = bench.release("chiron")
+    assert message in spoil(bench).refusal("chiron")
+    assert bench.release("chiron") == before
+
+
+def test_members_are_never_extracted_or_unpickled(bench, sample, tmp_path):
+    extras = {"__MACOSX/._utterances.jsonl": b"\0", "../../meta-bin.p": b"not a pickle", "../../users.json": b"{}"}
+    zipped(bench, sample_members("../../") | extras).build("chiron")
+    assert bench.splits("chiron") == sample.splits("chiron")
+    outside = [path.name for path in tmp_path.rglob("*") if path.is_file() and not path.is_relative_to(bench.data)]
+    assert sorted(outside) == ["corpus.zip", "nextturn.toml"]
+    assert not list(bench.data.rglob("utterances.jsonl"))
+
+
+@pytest.mark.parametrize("layout", ["subreddit", "current", "array", "pushshift", "table.csv", "table.parquet"])
+def test_every_layout_gives_the_same_splits(bench, sample, layout):
+    utterances, titles = sample_forum()
+    folder = bench.folder / "corpus"
+    folder.mkdir()
+    if layout == "pushshift":
+        layouts.write_pushshift(folder, utterances, titles)
+    elif layout.startswith("table"):
+        layouts.write_records(folder / layout, layouts.table_rows(utterances, titles))
+    else:
+        names = {"reply-to": "reply_to"} if layout == "subreddit" else {"user": "speaker", "root": "conversation_id"}
+        rows = [{names.get(key, key): value for key, value in row.items()} for row in utterances]
+        if layout == "array":
+            rows = [row | {"conversation_id": None, "meta": row["meta"] | {"edited": float("nan")}} for row in rows]
+        layouts.write_records(folder / ("utterances.json" if layout == "array" else "utterances.jsonl"), rows)
+        threads = {
+            key: {"title": it} if layout == "subreddit" else {"meta": {"op-title": it}} for key, it in titles.items()
+        }
+        (folder / "conversations.json").write_text(json.dumps(threads))
+        (folder / "index.json").write_text("{}")
+    bench.set("chiron", source=folder / "utterances.jsonl" if layout == "current" else folder).build("chiron")
+    assert bench.splits("chiron") == sample.splits("chiron")
