@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from nextturn_assets.evaluation.audit_prints import Lookup, Prints, join_prints, prints_of
 from nextturn_assets.evaluation.tasks import HELD_OUT, tasks_of
 from nextturn_assets.recipes.chiron.template import parts_of
 from nextturn_assets.release.jsonl import rows_in
 from nextturn_assets.release.manifest import Release
-from nextturn_assets.steps.overlap import Lookup, Prints, join_prints, prints_of
 
 FINDINGS = pa.schema(
     {name: pa.string() for name in ("id", "split", "kind", "place", "other_id")} | {"shared_runs": pa.int64()}

@@ -1,136 +1,122 @@
-"""Finds the passages that share a long run of words with an answer, or that are one, by hashing words in bulk."""
+"""Finds the texts that share a run, 13 words in a row, with any of a set of answers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from nextturn_assets.engine.tables import Ints, offsets_of, run_starts
+from nextturn_assets.engine.tables import Ints, as_array, ranks_within, run_starts
+from nextturn_assets.steps.words import Hashes, Words
 
 RUN_WORDS = 13
-EXACT_WORDS = 5
-"""Shorter texts, such as "Thank you so much", are repeated by chance."""
-Hashes = NDArray[np.uint64]
-_BASE, _MIX = 0x9E3779B97F4A7C15, np.uint64(0xD6E8FEB86659FD93)
-_FOLD = bytes(ord(chr(byte).lower()) if chr(byte).isalnum() else 0 for byte in range(128)) + bytes(range(128, 256))
-_LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+_HALF = np.uint64(32)
 
 
-@dataclass(frozen=True)
-class Prints:
-    """Hashes of word sequences, each with the number of its text."""
-
-    runs: Hashes
-    run_texts: Ints
-    wholes: Hashes
-    whole_texts: Ints
-
-    def within(self, owners: Ints) -> "Prints":
-        """Prints that match only those of texts with the same owner."""
-        salt = owners.astype(np.uint64) * _MIX
-        return Prints(
-            self.runs + salt[self.run_texts], self.run_texts, self.wholes + salt[self.whole_texts], self.whole_texts
-        )
+def runs_of(answers: Words, numbers: Ints | None = None) -> pa.Table:
+    """A part of a `RunSet`. An answer is known by its number, which is its position unless given."""
+    runs = answers.windows(RUN_WORDS)
+    return hashes_of(runs.hashes, np.repeat(np.arange(len(answers)) if numbers is None else numbers, runs.counts))
 
 
-def prints_of(texts: Sequence[str], *, by_line: bool) -> Prints:
-    """Case and punctuation are ignored. With `by_line`, each line also counts as a whole, as a quotation would."""
-    encoded = [(text if text.isascii() else text.lower()).encode() for text in texts]
-    joined = b" " + b" ".join(encoded) + bytes(9)
-    starts, hashes = _words(joined)
-    bounds = np.searchsorted(starts, offsets_of([len(text) + 1 for text in encoded]))
-    powers, inverses = _powers(1 << len(hashes).bit_length())
-    sums = np.zeros(len(hashes) + 1, np.uint64)
-    np.cumsum(hashes * powers[: len(hashes)], out=sums[1:])
-
-    owner = np.repeat(np.arange(len(texts)), np.diff(bounds))
-    count = max(0, len(hashes) - RUN_WORDS + 1)
-    inside = owner[:count] == owner[RUN_WORDS - 1 :]
-    runs = ((sums[RUN_WORDS:] - sums[:count]) * inverses[:count])[inside]
-    firsts, lasts = bounds[:-1], bounds[1:]
-    if by_line:
-        cuts = np.union1d(bounds, np.searchsorted(starts, np.flatnonzero(np.frombuffer(joined, np.uint8) == 10)))
-        firsts, lasts = np.concatenate([firsts, cuts[:-1]]), np.concatenate([lasts, cuts[1:]])
-    long = lasts - firsts >= EXACT_WORDS
-    firsts, lasts = firsts[long], lasts[long]
-    return Prints(runs, owner[:count][inside], (sums[lasts] - sums[firsts]) * inverses[firsts], owner[firsts])
+def hashes_of(hashes: Hashes, numbers: Ints) -> pa.Table:
+    """A part of a `RunSet` that holds other hashes than runs, for `look_up` to find."""
+    return pa.table({"hash": hashes, "answer": numbers.astype(np.int32)})
 
 
-def join_prints(parts: Sequence[Prints], firsts: Sequence[int]) -> Prints:
-    """`firsts` holds the number of each part's first text."""
-    pairs = list(zip(parts, firsts, strict=True))
-    return Prints(
-        np.concatenate([part.runs for part in parts]),
-        np.concatenate([part.run_texts + first for part, first in pairs]),
-        np.concatenate([part.wholes for part in parts]),
-        np.concatenate([part.whole_texts + first for part, first in pairs]),
-    )
+class Hits(NamedTuple):
+    """Shared runs, in the order of the words."""
+
+    texts: Ints
+    places: Ints
+    """Where each run starts among all the words."""
+    rows: Ints
+    """Each run's first row in the set, which is the same in every process."""
 
 
-def _words(joined: bytes) -> tuple[Ints, Hashes]:
-    """Where each word starts, and a hash of its length and its first and last eight bytes."""
-    data = np.frombuffer(bytearray(joined.translate(_FOLD)), np.uint8)
-    leads = np.flatnonzero(data >= 0xC2)
-    lead, second = data[leads], data[leads + 1]
-    # Latin-1 signs, general punctuation and CJK punctuation separate words; a CJK character is a word of its own.
-    for width, signs in ((2, lead == 0xC2), (3, ((lead == 0xE2) | (lead == 0xE3)) & (second == 0x80))):
-        data[leads[signs, None] + np.arange(width)] = 0
-    letter = data != 0
-    edges = np.flatnonzero(letter[1:] != letter[:-1]) + 1
-    starts, ends = edges[::2], edges[1::2]
-    if len(cjk := leads[(data[leads] >= 0xE3) & (lead <= 0xED)]):
-        inner = np.union1d(cjk[letter[cjk - 1]], cjk[letter[cjk + 3]] + 3)
-        starts, ends = np.union1d(starts, inner), np.union1d(ends, inner)
-    eights: Any = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
-    lengths = ends - starts
-    hashes: Any = eights[starts] & _LOW_BYTES[np.minimum(lengths, 8)]
-    long = np.flatnonzero(lengths > 8)
-    hashes[long] += (eights[ends[long] - 8] + lengths[long].astype(np.uint64)) * _MIX
-    hashes *= _MIX
-    hashes ^= hashes >> np.uint64(32)
-    return starts, hashes
+class RunSet:
+    """The answers' runs as one table, which a stage saves and workers map into memory at no cost.
+
+    Its rows are in order of hash. Its `sieve` column is a Bloom filter, which turns most other hashes away in one look.
+    """
+
+    def __init__(self, table: pa.Table) -> None:
+        self.table = table
+        self._hashes, self._answers, self._sieve = (np.asarray(as_array(column)) for column in table.columns)
+
+    @classmethod
+    def of(cls, parts: Iterable[pa.Table]) -> "RunSet":
+        runs = pa.concat_tables([hashes_of(np.empty(0, np.uint64), np.empty(0, np.int64)), *parts])
+        order = np.argsort(hashes := np.asarray(runs["hash"]))
+        hashes, answers = hashes[order], np.asarray(runs["answer"])[order]
+        del order
+        sieve = np.zeros(len(hashes), np.uint32)
+        np.bitwise_or.at(sieve, *_sieve_bits(hashes, len(sieve)))
+        return cls(pa.table({"hash": hashes, "answer": answers, "sieve": sieve}))
+
+    def look_up(self, hashes: Hashes) -> tuple[Ints, Ints]:
+        """The positions of the hashes that are in the set, and the first row of each."""
+        likely = self._sift(hashes)
+        found, rows = self._search(hashes[likely])
+        return likely[found], rows
+
+    def find(self, texts: Words) -> Hits:
+        places, hashes = [np.empty(0, np.int64)], [np.empty(0, np.uint64)]
+        for first, block in texts.sliding(RUN_WORDS):
+            likely = self._sift(block)
+            places.append(likely + first)
+            hashes.append(block[likely])
+        found, rows = self._search(np.concatenate(hashes))
+        starts = np.concatenate(places)[found]
+        owners = texts.texts_at(starts)
+        inside = starts + RUN_WORDS <= texts.offsets[owners + 1]
+        return Hits(owners[inside], starts[inside], rows[inside])
+
+    def answer_in(self, texts: Words) -> Ints:
+        """For each text, the least answer that has its first shared run, or -1."""
+        hits = self.find(texts)
+        first = run_starts(hits.texts)
+        distinct, which = np.unique(hits.rows[first], return_inverse=True)
+        positions, answers = self.answers_at(distinct)
+        found = np.full(len(texts), -1)
+        found[hits.texts[first]] = np.minimum.reduceat(answers, np.flatnonzero(run_starts(positions)))[which]
+        return found
+
+    def answers_sharing(self, texts: Words) -> tuple[Ints, Ints]:
+        """Every answer that shares a run with any of the texts, in order, and the first text that does."""
+        hits = self.find(texts)
+        distinct, first = np.unique(hits.rows, return_index=True)
+        positions, answers = self.answers_at(distinct)
+        sharers = hits.texts[first][positions]
+        order = np.lexsort([sharers, answers])
+        order = order[run_starts(answers[order])]
+        return answers[order], sharers[order]
+
+    def answers_at(self, rows: Ints) -> tuple[Ints, Ints]:
+        """Every answer that has the run of one of these rows, after the position of that row among them."""
+        counts = np.searchsorted(self._hashes, self._hashes[rows], side="right") - rows
+        answers = self._answers[np.repeat(rows, counts) + ranks_within(counts)]
+        return np.repeat(np.arange(len(rows)), counts), answers.astype(np.int64)
+
+    def _sift(self, hashes: Hashes) -> Ints:
+        if not len(self._sieve):
+            return np.empty(0, np.int64)
+        cells, bits = _sieve_bits(hashes, len(self._sieve))
+        return np.flatnonzero(self._sieve.take(cells, mode="clip") & bits == bits)
+
+    def _search(self, hashes: Hashes) -> tuple[Ints, Ints]:
+        # Searching in order keeps the set's memory in the processor's cache.
+        order, rows = np.argsort(hashes), np.empty(len(hashes), np.int64)
+        rows[order] = np.searchsorted(self._hashes, hashes[order])
+        found = np.flatnonzero(self._hashes.take(rows, mode="clip") == hashes)
+        return found, rows[found]
 
 
-@cache
-def _powers(count: int) -> Hashes:
-    """Those of the base, and of its inverse."""
-    bases = np.array([[_BASE], [pow(_BASE, -1, 1 << 64)]], np.uint64)
-    return np.cumprod(np.repeat(bases, count, axis=1), axis=1, dtype=np.uint64)
-
-
-class Lookup:
-    """The answers' hashes, each with the first passage that was seen to have it."""
-
-    def __init__(self, hashes: Hashes, answers: Ints) -> None:
-        order = np.argsort(hashes)
-        self._answers, first = answers[order], run_starts(hashes[order])
-        self._keys, self._key_of = hashes[order][first], np.cumsum(first) - 1
-        self._passages = np.full(len(self._keys), -1)
-        # Most hashes match nothing, which one look at this table shows.
-        self._shift = np.uint64(61 - len(self._keys).bit_length())
-        self._maybe = np.zeros(1 << (64 - int(self._shift)), dtype=bool)
-        self._maybe[self._keys >> self._shift] = True
-
-    def matches(self, hashes: Hashes, passages: Ints) -> tuple[Ints, Ints]:
-        likely = np.flatnonzero(self._maybe.take((hashes >> self._shift).view(np.int64)))
-        likely = likely[np.argsort(hashes[likely])]
-        keys = np.minimum(np.searchsorted(self._keys, hashes[likely]), len(self._keys) - 1)
-        same = self._keys[keys] == hashes[likely]
-        keys, passages = keys[same], passages[likely[same]]
-        firsts = np.flatnonzero(run_starts(keys))
-        return keys[firsts], np.minimum.reduceat(passages, firsts)
-
-    def note(self, keys: Ints, passages: Ints) -> None:
-        new = self._passages[keys] < 0
-        self._passages[keys[new]] = passages[new]
-
-    def pairs(self) -> dict[tuple[int, int], int]:
-        """How many hashes each answer shares with each passage."""
-        passages = self._passages[self._key_of]
-        pairs, counts = np.unique((self._answers << 32 | passages)[passages >= 0], return_counts=True)
-        return dict(
-            zip(zip((pairs >> 32).tolist(), (pairs & 0xFFFFFFFF).tolist(), strict=True), counts.tolist(), strict=True)
-        )
+def _sieve_bits(hashes: Hashes, size: int) -> tuple[Ints, NDArray[np.uint32]]:
+    """Each hash's cell in a sieve of this size, and the two bits that it sets there."""
+    cells = hashes >> _HALF
+    cells *= np.uint64(size)
+    cells >>= _HALF
+    low, one = hashes.astype(np.uint32), np.uint32(1)
+    return cells.view(np.int64), one << (low >> np.uint32(27)) | one << (low >> np.uint32(22) & np.uint32(31))
