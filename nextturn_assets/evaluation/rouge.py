@@ -4,6 +4,8 @@ import regex
 from rapidfuzz.distance import LCSseq
 
 from nextturn_assets.errors import unknown
+from nextturn_assets.evaluation.tags import answer_in
+from nextturn_assets.evaluation.tags import in_tags as in_tags
 
 WORD_RULES = ("unicode", "rouge-score")
 _CJK = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}"
@@ -21,21 +23,14 @@ def words_of(text: str, words: str = "unicode") -> list[str]:
 
 
 def rouge_l(output: str, ground_truth: str, words: str = "unicode") -> float:
-    """The score of the text in the output's last <comment> pair, or of all of it if it has none.
+    """The score of the answer in a model's output: less its reasoning, and inside its last <comment> pair if any.
 
     Words are lower-cased runs of letters, marks and digits, and each CJK character is a word. With
     `words="rouge-score"` only ASCII letters and digits count, as in Google's package.
     """
-    tagged = inside_tags(output)
-    answer, truth = words_of(output if tagged is None else tagged, words), words_of(ground_truth, words)
-    return 2 * LCSseq.similarity(answer, truth) / (len(answer) + len(truth)) if answer and truth else 0.0
+    return rouge_l_f1(answer_in(output).text, ground_truth, words)
 
 
-def in_tags(text: str) -> str:
-    return f"<comment>{text}</comment>"
-
-
-def inside_tags(output: str) -> str | None:
-    before, closed, _ = output.rpartition("</comment>")
-    _, opened, inside = before.rpartition("<comment>")
-    return inside.partition("</comment>")[0] if closed and opened else None
+def rouge_l_f1(answer: str, ground_truth: str, words: str) -> float:
+    said, truth = words_of(answer, words), words_of(ground_truth, words)
+    return 2 * LCSseq.similarity(said, truth) / (len(said) + len(truth)) if said and truth else 0.0

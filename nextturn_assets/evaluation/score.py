@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from nextturn_assets.errors import NextturnError, some
-from nextturn_assets.evaluation.answers import read_answers, run_of
+from nextturn_assets.evaluation.answers import read_answers
 from nextturn_assets.evaluation.intervals import ratio_by_user
-from nextturn_assets.evaluation.rouge import inside_tags, rouge_l
+from nextturn_assets.evaluation.rouge import rouge_l
+from nextturn_assets.evaluation.tags import answer_in
 from nextturn_assets.evaluation.tasks import tasks_of
 from nextturn_assets.release.manifest import Release
 
@@ -22,7 +23,8 @@ def score(
     users = [user for user, _ in tasks.values()]
 
     def scored(path: Path) -> tuple[Any, dict[str, Any]]:
-        answers, made_for = read_answers(path), (run_of(path) or {}).get("release", release.id)
+        read = read_answers(path)
+        answers, made_for = {id: it.output or "" for id, it in read.by_id.items()}, read.run.get("release", release.id)
         if made_for != release.id:
             raise NextturnError(
                 f"{path.name} answers the release {made_for}, not {release.id}. Pass --release {made_for}."
@@ -45,10 +47,10 @@ def score(
 
 
 def _kind(output: str) -> str:
-    tagged = inside_tags(output)
-    if not (output if tagged is None else tagged).strip():
+    text, tagged = answer_in(output)
+    if not text.strip():
         return "empty"
-    return "untagged" if tagged is None else "tagged"
+    return "tagged" if tagged else "untagged"
 
 
 def _means(users: Sequence[str], scores: Any, seed: int) -> dict[str, Any]:
