@@ -20,6 +20,8 @@ ENGLISH = sorted(
         if 20 < len(sentence) < 220 and sum(map(str.isalpha, sentence)) > 0.75 * len(sentence)
     }
 )
+_PLAIN = [sentence.replace(">", "").split() for sentence in ENGLISH]
+PHRASES = sorted({" ".join(words[start : start + 3]) for words in _PLAIN for start in range(len(words) - 2)})
 _WORDS = "não você também porque amanhã cidade trabalho família quando muito coração viagem então estão uma para com"
 FOREIGN = [" ".join(random.Random(number).choices(_WORDS.split(), k=14)).capitalize() + "." for number in range(500)]
 
@@ -27,6 +29,12 @@ FOREIGN = [" ".join(random.Random(number).choices(_WORDS.split(), k=14)).capital
 def prose(rng, length, sentences=ENGLISH):
     parts = rng.choices(sentences, k=max(1, round(length / 105)))
     return "".join(part + rng.choice(("\n\n", " ", " ", " ", " ", " ")) for part in parts).rstrip()
+
+
+def fresh_prose(rng, length):
+    """Three-word phrases in random order: unlike whole sentences, long runs of them do not repeat by chance."""
+    phrases = rng.choices(PHRASES, k=max(2, round(length / 18)))
+    return "\n\n".join(" ".join(phrases[start : start + 15]) for start in range(0, len(phrases), 15))
 
 
 def write_chats(path, scale=1.0, seed=0):
@@ -65,14 +73,14 @@ def write_forum(path, scale=1.0, seed=0):
         with archive.open("corpus/utterances.jsonl", "w", force_zip64=True) as file:
             for thread in range(max(1, round(3051 * scale))):
                 root = f"t3_{thread:x}"
-                threads[root] = {"op-title": "CMV: " + rng.choice(ENGLISH)}
+                threads[root] = {"op-title": "CMV: " + fresh_prose(rng, 90)}
                 shared = {"root": root, "meta": meta}
                 post = {"id": root, "user": rng.choice(names), "reply-to": None, "timestamp": None}
-                rows, parents = [post | shared | {"text": prose(rng, 1800)}], {}
+                rows, parents = [post | shared | {"text": fresh_prose(rng, 1800)}], {}
                 for number in range(95):
                     parent = rows[0] if rng.random() < 0.2 else rng.choice(rows[-4:])
                     author, draw = rng.choices(names, cum_weights=activity)[0], rng.random()
-                    text = prose(rng, rng.lognormvariate(6, 0.9))
+                    text = fresh_prose(rng, rng.lognormvariate(6, 0.9))
                     if draw < 0.35:
                         author = parents.get(parent["id"], parent)["user"]
                     elif draw < 0.39:

@@ -11,6 +11,8 @@ from nextturn_assets.engine.tables import Ints, as_array, ranks_within, run_star
 from nextturn_assets.steps.words import Hashes, Words
 
 RUN_WORDS = 13
+LEAST_WORDS = 5
+"""Shorter texts, such as "Thank you so much", are repeated by chance."""
 _HALF = np.uint64(32)
 
 
@@ -23,6 +25,17 @@ def runs_of(answers: Words, numbers: Ints | None = None) -> pa.Table:
 def hashes_of(hashes: Hashes, numbers: Ints) -> pa.Table:
     """A part of a `RunSet` that holds other hashes than runs, for `look_up` to find."""
     return pa.table({"hash": hashes, "answer": numbers.astype(np.int32)})
+
+
+def short_wholes(texts: Words) -> tuple[Ints, Hashes]:
+    """The texts that are too short to have a run but too long to be repeated by chance, and a hash of each."""
+    short = np.flatnonzero((texts.counts >= LEAST_WORDS) & (texts.counts < RUN_WORDS))
+    return short, texts.take(short).wholes()
+
+
+def salted(hashes: Hashes, owners: Ints) -> Hashes:
+    """Hashes that match only those of the same owner."""
+    return hashes + owners.astype(np.uint64) * np.uint64(0xD6E8FEB86659FD93)
 
 
 class Hits(NamedTuple):
