@@ -34,6 +34,6 @@ lint: .venv/.dev
 
 # The tests use ConvoKit's corpus model alone, which needs none of the gigabytes that its analyses bring.
 .venv/.heavy: .venv/.dev
-	$(INSTALL) torch accelerate playwright pymongo
+	$(INSTALL) torch accelerate peft trl playwright pymongo
 	$(INSTALL) --no-deps convokit
 	touch $@

@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks import ui_run
 from benchmarks.inputs import write_chats, write_forum
 from benchmarks.measure import differing_splits, measure, row
-from nextturn_assets.pipeline.graph import with_upstream
+from nextturn_assets.recipes.registry import recipe_named
 
 HERE = Path(__file__).resolve().parent
 FLOOR = """
@@ -115,7 +115,12 @@ def main():
         if differing := differing_splits(usual, data / "release" / dataset):
             sys.exit(f"The rows differ in {differing}")
         with ui_run.serving(options.folder) as (pid, port):
-            command = [sys.executable, HERE / "ui_run.py", port, *(stage.name for stage in with_upstream([dataset]))]
+            command = [
+                sys.executable,
+                HERE / "ui_run.py",
+                port,
+                *(stage.name for stage in recipe_named(dataset).stages),
+            ]
             seconds, megabytes = timed(command, before=emptier(data / "cache"), watched=pid)
         row(
             dataset,

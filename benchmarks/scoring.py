@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.measure import ENVIRONMENT, row
 from nextturn_assets import load, rouge_l
-from nextturn_assets.settings import load_project
+from nextturn_assets.project.project import load_project
 
 TASKS = {"document": "nextturn_followups_document", "target": "nextturn_followups"}
 

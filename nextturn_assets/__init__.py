@@ -1,19 +1,26 @@
 """nextturn: datasets and scores for models of what a person says next."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from nextturn_assets.api import BuildResult, build, load
-    from nextturn_assets.errors import NextturnError
-    from nextturn_assets.evaluation.rouge import rouge_l
+    from nextturn_assets.api.building import BuildResult as BuildResult
+    from nextturn_assets.api.building import build as build
+    from nextturn_assets.api.building import load as load
+    from nextturn_assets.errors import NextturnError as NextturnError
+    from nextturn_assets.evaluation.rouge import rouge_l as rouge_l
 
-__all__ = ["BuildResult", "NextturnError", "build", "load", "rouge_l"]
+_NAMES = {
+    "api.building": ("BuildResult", "build", "load"),
+    "errors": ("NextturnError",),
+    "evaluation.rouge": ("rouge_l",),
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = list(_MODULES)
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     """Imports on first use, so that commands start quickly."""
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = {"NextturnError": "errors", "rouge_l": "evaluation.rouge"}.get(name, "api")
-    return getattr(import_module(f"{__name__}.{module}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -5,11 +5,12 @@ import os
 
 import dagster as dg
 
-from nextturn_assets.orchestration import head_start
-from nextturn_assets.orchestration.assets import asset_of, builder_resource
+from nextturn_assets.engine.progress import QUIET
+from nextturn_assets.orchestration.assets import asset_of
+from nextturn_assets.orchestration.resources import resources_of
 from nextturn_assets.orchestration.schedule import rebuild_schedule
-from nextturn_assets.pipeline.graph import STAGES
-from nextturn_assets.settings import OVERRIDES_VARIABLE, Project, load_project
+from nextturn_assets.project.project import Project, load_project
+from nextturn_assets.project.settings import OVERRIDES_VARIABLE
 
 
 def _project() -> Project:
@@ -19,12 +20,11 @@ def _project() -> Project:
 @dg.definitions
 def defs() -> dg.Definitions:
     project = _project()
-    assets = [asset_of(project, stage) for stage in STAGES.values()]
-    head_start.begin(project, assets)
+    plans = map(project.plan, project.datasets)
     return dg.Definitions(
-        assets=assets,
-        resources={"builder": builder_resource(project)},
-        schedules=[rebuild_schedule(project.settings.schedule, _project)],
-        # The builder has its own workers; a process for each step would only add start-up time.
+        assets=[asset_of(plan, stage, QUIET) for plan in plans for stage in plan.stages.values()],
+        resources=resources_of(project, project.datasets),
+        schedules=[rebuild_schedule(project, _project)],
+        # The steps share one pool of workers; a process for each step would only add start-up time.
         executor=dg.in_process_executor,
     )

@@ -2,6 +2,7 @@ import json
 import os
 import sys
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -29,11 +30,22 @@ for name in ("NEXTTURN_CONFIG", "DAGSTER_HOME", "HF_TOKEN", "HF_HUB_CACHE", "HF_
     os.environ.pop(name, None)
 os.environ.pop("DAGSTER_CLI_ASSET_MATERIALIZE_MODULE_NAME", None)
 
+import dagster as dg  # noqa: E402
+
+from nextturn_assets.orchestration import launch  # noqa: E402
 from nextturn_assets_tests.loopback import Hub  # noqa: E402
 from nextturn_assets_tests.support import Bench, run  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def history_in_memory():
+    """Builds in this process go through Dagster, but spare the disk. Commands in other processes keep a history."""
+    with pytest.MonkeyPatch.context() as patch, dg.DagsterInstance.ephemeral() as instance:
+        patch.setattr(launch, "open_history", lambda *_: nullcontext(instance))
+        yield
 
 
 @pytest.fixture
@@ -43,9 +55,9 @@ def bench(tmp_path):
 
 @pytest.fixture(scope="session")
 def sample(tmp_path_factory):
-    """Both samples, built once. Tests only read it."""
+    """Every sample, built once. Tests only read it."""
     built = Bench(tmp_path_factory.mktemp("sample"))
-    built.build("followups", "chiron")
+    built.build()
     return built
 
 

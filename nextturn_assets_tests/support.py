@@ -11,23 +11,28 @@ import pytest
 
 from benchmarks import layouts
 from nextturn_assets import NextturnError
-from nextturn_assets.cli.building import SAMPLE_SETTINGS
-from nextturn_assets.cli.template import settings_text
-from nextturn_assets.engine.cache import Cache
-from nextturn_assets.engine.workers import THIS_PROCESS
-from nextturn_assets.pipeline import builder
-from nextturn_assets.pipeline.graph import with_upstream
-from nextturn_assets.pipeline.messages import Outcome
-from nextturn_assets.pipeline.plan import Plan
-from nextturn_assets.pipeline.why import Ledgers
-from nextturn_assets.release.shelf import Shelf
-from nextturn_assets.settings import SAMPLE_FOLDER, load_project, project_of
+from nextturn_assets.api.building import build_project
+from nextturn_assets.project.project import Project, load_project, sample_settings
+from nextturn_assets.project.settings import settings_of
+from nextturn_assets.project.template import settings_text
+from nextturn_assets.recipes.chiron.recipe import SAMPLE_FOLDER as CHIRON_SAMPLE
+from nextturn_assets.recipes.followups.recipe import SAMPLE_FOLDER as FOLLOWUPS_SAMPLE
+from nextturn_assets.recipes.registry import recipes
+from nextturn_assets.steps.tokenizer import SAMPLE_TOKENIZER as SAMPLE_TOKENIZER
 
 ROOT = Path(__file__).resolve().parent.parent
-SAMPLE_CSV = SAMPLE_FOLDER / "conversations.csv"
-SAMPLE_TOKENIZER = SAMPLE_FOLDER / "tokenizer"
+SAMPLE_CSV = FOLLOWUPS_SAMPLE / "conversations.csv"
+SAMPLE_FORUM = CHIRON_SAMPLE / "forum"
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DEFAULT_CHIRON = {"max_users": 10_000, "max_comments_per_user": 80, "val_ratio": 0.05, "test_ratio": 0.05}
+DATASETS = tuple(recipes())
+_DEFAULTS = Project(settings_of({}, {}), ROOT)
+STAGES = {stage.name: stage for dataset in DATASETS for stage in _DEFAULTS.stages(dataset)}
+
+
+def with_upstream(targets):
+    selected = _DEFAULTS.select(targets)
+    return [stage for dataset in selected for stage in _DEFAULTS.plan(dataset).with_upstream(*selected[dataset])]
 
 
 def run(*command, ok=True, timeout=900, **options):
@@ -37,17 +42,17 @@ def run(*command, ok=True, timeout=900, **options):
 
 
 class Bench:
-    """A project that starts with the sample's settings."""
+    """A project that starts with the samples' settings."""
 
     def __init__(self, folder):
-        self.folder, self.data, self.overrides = folder, folder / "data", dict(SAMPLE_SETTINGS)
+        self.folder, self.data, self.overrides = folder, folder / "data", sample_settings()
         folder.mkdir(parents=True, exist_ok=True)
         self.set()
 
     def set(self, dataset=None, **values):
         for key, value in values.items():
             self.overrides[f"{dataset}.{key}" if dataset else key] = str(value) if isinstance(value, Path) else value
-        settings = project_of({}, self.overrides, self.folder).settings
+        settings = settings_of({}, self.overrides)
         (self.folder / "nextturn.toml").write_text(settings_text(settings), encoding="utf-8")
         return self
 
@@ -56,15 +61,13 @@ class Bench:
         return load_project(self.folder / "nextturn.toml")
 
     def build(self, *targets):
-        """The builder alone, in this process, which takes a fraction of a Dagster run's time."""
-        plan, messages = Plan(self.project), []
-        builder.build(plan, with_upstream(targets), THIS_PROCESS, messages.append)
-        outcomes = [message for message in messages if isinstance(message, Outcome)]
-        for outcome in outcomes:
-            if outcome.error:
-                raise NextturnError(outcome.error)
-            plan.cache.make_current(outcome.stage, plan.entries[outcome.stage])
-        return [outcome.stage for outcome in outcomes if outcome.computed]
+        """Through Dagster, in this process. Returns the stages that were computed."""
+        return build_project(self.project.changed({"workers": 1}), targets, progress=lambda _: None).computed
+
+    def states(self):
+        plans = map(self.project.plan, self.project.datasets)
+        statuses = (it for plan in plans for it in plan.statuses(plan.with_upstream(plan.recipe.release.name)))
+        return {it.stage.name: (it.state, it.reason) for it in statuses}
 
     def refusal(self, *targets):
         with pytest.raises(NextturnError) as caught:
@@ -81,7 +84,7 @@ class Bench:
         return json.loads(self.cli(*arguments, "--json").stdout)
 
     def release(self, dataset):
-        return Shelf(self.data, dataset).open()
+        return self.project.open(dataset)
 
     def rows(self, dataset, split):
         return [row for file in self.release(dataset).files(split) for row in pq.read_table(file).to_pylist()]
@@ -93,7 +96,7 @@ class Bench:
         }
 
     def why(self, dataset, id):
-        return Ledgers(Cache(self.data), dataset).why(id)
+        return self.project.why(dataset, id)
 
     def use(self, dataset, name, records, **settings):
         layouts.write_records(self.folder / name, records)
@@ -106,7 +109,7 @@ def sample_chats():
 
 
 def sample_forum():
-    forum = SAMPLE_FOLDER / "forum"
+    forum = SAMPLE_FORUM
     titles = {key: meta["op-title"] for key, meta in json.loads((forum / "conversations.json").read_text()).items()}
     return json_lines((forum / "utterances.jsonl").read_text()), titles
 

@@ -1,8 +1,9 @@
 import pytest
 
 from nextturn_assets import NextturnError
-from nextturn_assets.cli.template import settings_text
-from nextturn_assets.settings import Settings, load_project
+from nextturn_assets.project.project import load_project
+from nextturn_assets.project.settings import settings_type
+from nextturn_assets.project.template import settings_text
 
 
 def loaded(tmp_path, content, **overrides):
@@ -11,7 +12,7 @@ def loaded(tmp_path, content, **overrides):
 
 
 def test_the_written_template_holds_the_defaults(tmp_path):
-    assert loaded(tmp_path, settings_text(Settings())) == Settings()
+    assert loaded(tmp_path, settings_text(settings_type()())) == settings_type()()
 
 
 def test_a_file_as_people_save_it(tmp_path):

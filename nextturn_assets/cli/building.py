@@ -1,4 +1,4 @@
-"""Commands that set up, build and operate a project."""
+"""Commands that build and operate a project."""
 
 import os
 import sys
@@ -9,36 +9,26 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from nextturn_assets.cli.options import PATH, Call, aligned, command, nearby, without_pandas
+from nextturn_assets.cli.options import PATH, Call, aligned, command, nearby
 from nextturn_assets.errors import NextturnError
-from nextturn_assets.settings import DATASETS, SAMPLE, SAMPLE_FOLDER, project_of, settings_file
 
 if TYPE_CHECKING:
-    from nextturn_assets.api import BuildResult
-
-SAMPLE_SETTINGS = {
-    "followups.source": SAMPLE,
-    "followups.tokenizer": SAMPLE,
-    "followups.max_text_tokens": 480,
-    "followups.validation_tokens": 1000,
-    "followups.finetuning": True,
-    "chiron.source": SAMPLE,
-    "chiron.max_users": 7,
-    "chiron.max_comments_per_user": 8,
-    "chiron.val_ratio": 0.15,
-    "chiron.test_ratio": 0.15,
-}
+    from nextturn_assets.api.building import BuildResult
+    from nextturn_assets.project.project import Project
+    from nextturn_assets.release.manifest import Release
 
 
 @command()
 @click.argument("folder", type=PATH, default="nextturn-demo")
 def demo(call: Call, folder: Path) -> None:
-    """Build both datasets from the invented sample, offline, in a folder of their own."""
-    from nextturn_assets.api import build_project
-    from nextturn_assets.cli.template import settings_text
+    """Build every dataset from its invented sample, offline, in a folder of their own."""
+    from nextturn_assets.api.building import build_project
+    from nextturn_assets.project.project import Project, sample_settings
+    from nextturn_assets.project.settings import settings_of
+    from nextturn_assets.project.template import settings_text
 
     file = folder.absolute() / "nextturn.toml"
-    project = project_of({}, SAMPLE_SETTINGS | call.overrides, file.parent)
+    project = Project(settings_of({}, sample_settings() | call.overrides), file.parent)
     text = "# Written by `nextturn demo`.\n" + settings_text(project.settings)
     if not file.exists():
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -46,40 +36,25 @@ def demo(call: Call, folder: Path) -> None:
     elif not file.read_bytes().startswith(text.partition("\n")[0].encode()):
         raise NextturnError(f"{folder} holds a project that is not the demo. Name another folder.")
     os.environ.pop("DAGSTER_HOME", None)  # the demo stays out of a real history
-    result = build_project(project, DATASETS)
+    result = build_project(project)
 
-    without_pandas()
     from nextturn_assets.evaluation.score import score
     from nextturn_assets.evaluation.tasks import tasks_of
-    from nextturn_assets.release.manifest import Release
+    from nextturn_assets.recipes.chiron.recipe import SAMPLE_FOLDER
 
-    task = next(tasks_of(Release.at(result.releases["followups"]), "source_examples"))
-    scored = score(Release.at(result.releases["chiron"]), "val", SAMPLE_FOLDER / "answers.jsonl")
+    task = next(tasks_of(project.open("followups"), "source_examples"))
+    scored = score(project.open("chiron"), "val", SAMPLE_FOLDER / "answers.jsonl")
     lines = [
-        *_summary(result),
+        *_summary(project, result),
         f"A followups row, {task.id}:\n\n{task.prompt}\n\nIts target: {task.target}\n",
         f"The sample's answers to chiron's {scored['tasks']} val tasks score ROUGE-L F1 {scored['rouge_l_f1']:.3f}.\n",
         f"Next: cd {folder}, then `nextturn status`, `nextturn why followups {task.id}` or `nextturn ui`.",
     ]
     call.report(
-        _outcome(result) | {"row": {"id": task.id, "prompt": task.prompt, "target": task.target}, "score": scored},
+        _outcome(project, result)
+        | {"row": {"id": task.id, "prompt": task.prompt, "target": task.target}, "score": scored},
         lines,
     )
-
-
-@command(reports=False)
-@click.option("--sample", is_flag=True, help="Point it at the invented sample.")
-def init(call: Call, sample: bool) -> None:
-    """Write a commented nextturn.toml."""
-    from nextturn_assets.cli.template import settings_text
-
-    file = settings_file(call.config, must_exist=False)
-    text = settings_text(project_of({}, (SAMPLE_SETTINGS if sample else {}) | call.overrides, file.parent).settings)
-    if file.exists():
-        raise NextturnError(f"{nearby(file)} exists. Edit it, or remove it first.")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(text, encoding="utf-8")
-    click.echo(f"Wrote {nearby(file)}. Next: nextturn build")
 
 
 @command()
@@ -87,40 +62,46 @@ def init(call: Call, sample: bool) -> None:
 @click.option("--upstream", is_flag=True, help="Adopt the newest revision of a source that is not pinned.")
 def build(call: Call, targets: tuple[str, ...], upstream: bool) -> None:
     """Build what is missing or stale, as a Dagster run."""
-    from nextturn_assets.api import build_project
+    from nextturn_assets.api.building import build_project
 
-    result = build_project(call.project, targets or DATASETS, upstream)
+    result = build_project(call.project, targets, upstream)
     assets = [
-        f"{name} is in {nearby(call.project.data_dir / 'assets' / name)}" for name in targets if name not in DATASETS
+        f"{name} is in {nearby(call.project.data_dir / 'assets' / name)}"
+        for name in targets
+        if name in (*result.computed, *result.cached)
     ]
     counts = f"{len(result.computed)} assets computed, {len(result.cached)} cached."
-    call.report(_outcome(result), [*_summary(result), *assets, counts])
+    call.report(_outcome(call.project, result), [*_summary(call.project, result), *assets, counts])
 
 
-def _outcome(result: "BuildResult") -> dict[str, Any]:
-    from nextturn_assets.release.manifest import Release
+def _releases(project: "Project", result: "BuildResult") -> Iterator[tuple["Release", Path]]:
+    """Each with the link that leads to it or, if another build has switched that since, its own folder."""
+    for dataset, folder in result.releases.items():
+        link = project.shelf(dataset).link
+        yield project.open(dataset, folder), link if link.resolve() == folder else folder
 
+
+def _outcome(project: "Project", result: "BuildResult") -> dict[str, object]:
     releases = {}
-    for dataset, link in result.releases.items():
-        manifest = msgspec.to_builtins((release := Release.at(link)).manifest)
-        figures = {key: manifest[key] for key in ("rows_in", "funnel", "totals")}
+    for release, path in _releases(project, result):
+        manifest = msgspec.to_builtins(release.manifest)
+        figures = {key: manifest[key] for key in ("rows_in", "funnel", "totals", "remarks")}
         splits = {name: split.rows for name, split in release.manifest.splits.items()}
-        releases[dataset] = {"id": release.id, "path": str(link), "splits": splits, **figures}
+        releases[release.manifest.dataset] = {"id": release.id, "path": str(path), "splits": splits, **figures}
     return {"computed": result.computed, "cached": result.cached, "releases": releases}
 
 
-def _summary(result: "BuildResult") -> Iterator[str]:
-    from nextturn_assets.release.manifest import Release
+def _summary(project: "Project", result: "BuildResult") -> Iterator[str]:
+    from nextturn_assets.recipes.registry import recipe_named
 
-    for dataset, link in result.releases.items():
-        manifest = (release := Release.at(link)).manifest
-        yield f"{dataset}: release {release.id} is in {nearby(link)}"
-        rows: list[tuple[object, ...]] = [(manifest.rows_in, "rows in")]
-        rows += [(count, f"dropped: {reason}") for step in manifest.funnel for reason, count in step.dropped.items()]
-        rows += [
-            (split.rows, f"{'users' if dataset == 'chiron' else 'rows'} in {name}")
-            for name, split in manifest.splits.items()
-        ]
+    for release, path in _releases(project, result):
+        manifest = release.manifest
+        yield f"{manifest.dataset}: release {release.id} is in {nearby(path)}"
+        rows: list[tuple[object, ...]] = [(manifest.rows_in, f"{step.unit} in") for step in manifest.funnel[:1]]
+        for step in manifest.funnel:
+            rows += [(count, f"dropped at {step.stage}: {reason}") for reason, count in step.dropped.items()]
+        unit = recipe_named(manifest.dataset).rows_are
+        rows += [(split.rows, f"{unit} in {name}") for name, split in manifest.splits.items()]
         rows += [(count, name.replace("_", " ")) for name, count in manifest.totals.items()]
         yield from aligned(rows, "  ")
         yield from (f"  {remark}" for remark in manifest.remarks)
@@ -132,24 +113,22 @@ def _summary(result: "BuildResult") -> Iterator[str]:
 @click.option("--upstream", is_flag=True, help="Also ask whether a newer revision of each source exists.")
 def status(call: Call, targets: tuple[str, ...], upstream: bool) -> None:
     """Show what is fresh, and what is stale and why."""
-    from nextturn_assets.pipeline.graph import with_upstream
-    from nextturn_assets.pipeline.plan import Plan
-    from nextturn_assets.pipeline.upstream import look_upstream
+    from nextturn_assets.project.upstream import look_upstream
 
-    plan = Plan(call.project)
-    statuses = plan.statuses(with_upstream(targets or DATASETS))
+    selected = call.project.select(targets)
+    plans = {dataset: call.project.plan(dataset) for dataset in selected}
+    statuses = [it for dataset, plan in plans.items() for it in plan.statuses(plan.with_upstream(*selected[dataset]))]
     report: dict[str, Any] = {"assets": {it.stage.name: {"state": it.state, "reason": it.reason} for it in statuses}}
     lines = aligned([(it.stage.name, it.state, it.reason) for it in statuses])
-    datasets = dict.fromkeys(it.stage.dataset for it in statuses)
-    report["releases"] = {dataset: plan.shelf(dataset).ids() for dataset in datasets}
+    report["releases"] = {dataset: plan.shelf.ids() for dataset, plan in plans.items()}
     lines += [
         f"{dataset} releases, the current one last: {', '.join(ids)}"
         for dataset, ids in report["releases"].items()
         if ids
     ]
-    for dataset in datasets if upstream else ():
+    for dataset, plan in plans.items() if upstream else ():
         try:
-            found = msgspec.to_builtins(look_upstream(plan, dataset))
+            found = msgspec.to_builtins(look_upstream(plan))
         except NextturnError as error:
             found = {"changed": None, "reason": str(error)}
         report.setdefault("upstream", {})[dataset] = found
@@ -160,14 +139,15 @@ def status(call: Call, targets: tuple[str, ...], upstream: bool) -> None:
 @command()
 @click.option("--all", "whole_cache", is_flag=True, help="Also the current stages. `why` then needs a build first.")
 @click.option("--releases", "old_releases", is_flag=True, help="Also every release but the current ones.")
-def clean(call: Call, whole_cache: bool, old_releases: bool) -> None:
+@click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
+def clean(call: Call, whole_cache: bool, old_releases: bool, dry_run: bool) -> None:
     """Free the cache space that no current asset uses."""
-    from nextturn_assets.engine.cache import Cache
-    from nextturn_assets.pipeline.clean import clean
+    from nextturn_assets.project.clean import clean
 
-    report = clean(Cache(call.project.data_dir), whole_cache=whole_cache, old_releases=old_releases)
-    removed = f"{report['cache_entries']} cache entries and {len(report['releases'])} releases"
-    call.report(report, [f"Removed {removed}, which frees {report['bytes_freed'] / 1e6:,.1f} MB."])
+    report = clean(call.project, whole_cache=whole_cache, old_releases=old_releases, dry_run=dry_run)
+    removed = f"{report.cache_entries} cache entries and {len(report.releases)} releases"
+    line = f"{'Would remove' if dry_run else 'Removed'} {removed}, which frees {report.bytes_freed / 1e6:,.1f} MB."
+    call.report(msgspec.to_builtins(report), [line, *(f"  {id}" for id in report.releases), *report.remarks])
 
 
 @command(reports=False)
@@ -176,8 +156,9 @@ def ui(call: Call, port: int) -> None:
     """Run the Dagster UI and the schedule's daemon, on loopback."""
     project = call.project
     from nextturn_assets.orchestration.ui import serve
+    from nextturn_assets.project.settings import settings_file
 
     sys.exit(serve(project, settings_file(call.config), call.overrides, port))
 
 
-COMMANDS = (demo, init, build, status, clean, ui)
+COMMANDS = (demo, build, status, clean, ui)

@@ -12,16 +12,18 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from nextturn_assets.errors import NextturnError
-from nextturn_assets.settings import DATASETS, Project, load_project
+from nextturn_assets.errors import NextturnError, printable
 
 if TYPE_CHECKING:
-    from nextturn_assets.release.manifest import Release
+    from nextturn_assets.evaluation.tasks import Dataset
+    from nextturn_assets.project.project import Project
 
 PATH = click.Path(path_type=Path)
 POSITIVE = click.IntRange(min=1)
-dataset_argument = click.argument("dataset", type=click.Choice(DATASETS, case_sensitive=False))
+dataset_argument = click.argument("dataset", type=str.lower)
 release_option = click.option("--release", metavar="ID", help="A kept release, or a path, in place of the current one.")
+split_option = click.option("--split", help="Default: validation or val. held_out is the train users' held-out tasks.")
+seed_option = click.option("--seed", type=int, default=42, show_default=True)
 output_option = click.option("--output", "-o", type=PATH, help="A new file, in place of stdout.")
 
 
@@ -32,15 +34,15 @@ class Call:
     as_json: bool
 
     @cached_property
-    def project(self) -> Project:
+    def project(self) -> "Project":
+        from nextturn_assets.project.project import load_project
+
         return load_project(self.config, self.overrides)
 
-    def release(self, dataset: str, name: str | None) -> "Release":
-        from nextturn_assets.release.shelf import Shelf
+    def release(self, dataset: str, name: str | None) -> "Dataset":
+        return self.project.open(dataset, name)
 
-        return Shelf(self.project.data_dir, dataset).open(name)
-
-    def report(self, data: Any, lines: Iterable[str]) -> None:
+    def report(self, data: object, lines: Iterable[str]) -> None:
         click.echo(json.dumps(data, indent=2) if self.as_json else "\n".join(map(printable, lines)))
 
 
@@ -72,11 +74,6 @@ def _unquoted(value: str) -> str:
     return value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'" else value
 
 
-def printable(line: str) -> str:
-    """Source text must not reach a terminal as control codes."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in line)
-
-
 def aligned(rows: Sequence[Sequence[object]], indent: str = "") -> list[str]:
     cells = [[f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -90,6 +87,10 @@ def aligned(rows: Sequence[Sequence[object]], indent: str = "") -> list[str]:
         ).rstrip()
         for row, texts in zip(rows, cells, strict=True)
     ]
+
+
+def with_interval(value: float, interval: list[float]) -> str:
+    return f"{value:.4f} ({interval[0]:.4f} to {interval[1]:.4f})"
 
 
 def nearby(path: Path) -> Path:
@@ -120,9 +121,3 @@ def writing(output: Path | None) -> Iterator[BinaryIO]:
         raise NextturnError(f"{output} exists. Remove it, or choose another file.")
     with replacing(output) as temporary, temporary.open("wb") as stream:
         yield stream
-
-
-def without_pandas() -> None:
-    from nextturn_assets.engine.tables import skip_pandas
-
-    skip_pandas()

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from nextturn_assets.cli.options import PATH, Call, aligned, command, dataset_argument, release_option, without_pandas
+from nextturn_assets.cli.options import PATH, Call, aligned, command, dataset_argument, release_option
 from nextturn_assets.errors import NextturnError, some
 
 
@@ -15,11 +15,7 @@ from nextturn_assets.errors import NextturnError, some
 @click.argument("id")
 def why(call: Call, dataset: str, id: str) -> None:
     """Show where one conversation, comment or user went."""
-    without_pandas()
-    from nextturn_assets.engine.cache import Cache
-    from nextturn_assets.pipeline.why import Ledgers
-
-    found, lines = Ledgers(Cache(call.project.data_dir), dataset).why(id.strip()), []
+    found, lines = call.project.why(dataset, id.strip()), []
     for fate in found.get("matches", [found]):
         if "split" in fate:
             details = [f"{key.replace('_', ' ')} {fate[key]}" for key in ("role", "user_id_hash") if key in fate]
@@ -38,15 +34,15 @@ def why(call: Call, dataset: str, id: str) -> None:
 @click.argument("new", required=False)
 def diff(call: Call, dataset: str, old: str | None, new: str | None) -> None:
     """Compare two releases: by default, the current one with the one before."""
-    without_pandas()
+    from nextturn_assets.recipes.registry import recipe_named
     from nextturn_assets.release.diff import diff
-    from nextturn_assets.release.shelf import Shelf
 
     after = call.release(dataset, new)
-    earlier = [id for id in Shelf(call.project.data_dir, dataset).ids() if id != after.id]
+    earlier = [id for id in call.project.shelf(dataset).ids() if id != after.id]
     if not old and not earlier:
         raise NextturnError(f"There is only one {dataset} release, so nothing to compare it with.")
-    report = diff(call.release(dataset, old or earlier[-1]), after)
+    recipe = recipe_named(dataset)
+    report = diff(call.release(dataset, old or earlier[-1]), after, recipe.id_column, recipe.stamps)
     moves = [f"{move['id']}: {move['from']} to {move['to']}" for move in report["moved"]]
     kinds = {**{kind: report[kind] for kind in ("added", "removed", "changed")}, "moved": moves}
     lines = [f"From {report['old']} to {report['new']}:"]
@@ -59,9 +55,8 @@ def diff(call: Call, dataset: str, old: str | None, new: str | None) -> None:
 @click.argument("path", type=PATH)
 def verify(call: Call, path: Path) -> None:
     """Check a release folder's checksums and its card's promises."""
-    without_pandas()
+    from nextturn_assets.recipes.registry import verify
     from nextturn_assets.release.manifest import Release
-    from nextturn_assets.release.verify import verify
 
     checks = verify(Release.at(path))
     passed = all(check.passed is not False for check in checks)
@@ -82,10 +77,11 @@ def publish(
     call: Call, dataset: str, repo: str, release: str | None, public: bool, with_raw: bool, dry_run: bool
 ) -> None:
     """Upload a release to the Hugging Face Hub, in one commit."""
-    without_pandas()
+    from nextturn_assets.recipes.registry import verify
     from nextturn_assets.release.publish import publish
 
-    report = publish(call.release(dataset, release), repo, public=public, with_raw=with_raw, dry_run=dry_run)
+    opened = call.release(dataset, release)
+    report = publish(opened, verify(opened), repo, public=public, with_raw=with_raw, dry_run=dry_run)
     where = f"release {report['release']} to {repo} ({'private' if report['private'] else 'public'})"
     lines = [f"{action} {name}" for action in ("upload", "delete") for name in report[action]]
     call.report(report, [*lines, f"Would publish {where}." if dry_run else f"Published {where}."])

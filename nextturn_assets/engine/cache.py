@@ -1,25 +1,20 @@
 """Cache entries: one folder for each stage and fingerprint, complete once its record is written."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from nextturn_assets.engine.files import TEMPORARY, FileState, point, write_json
+from nextturn_assets.engine.files import TEMPORARY, FileState, digest_of, write_json
+from nextturn_assets.engine.links import files_in, point
+from nextturn_assets.engine.promises import Check
+from nextturn_assets.engine.tables import Shards
 
 RECORD = "_record.json"
-_SHARD = re.compile(r"_?[a-z_]+-\d{5,}\.(arrow|parquet|jsonl|done)")
-
-
-class Check(msgspec.Struct, frozen=True):
-    """The outcome of one promise. `passed` is None where it could not be checked."""
-
-    name: str
-    passed: bool | None
-    detail: str
+SHARD_MARKER = "_shard-{:05}.done"
 
 
 class Chart(msgspec.Struct, frozen=True):
@@ -31,13 +26,18 @@ class Chart(msgspec.Struct, frozen=True):
 
 
 class Record(msgspec.Struct, kw_only=True):
-    recipe: dict[str, str]
-    """What the fingerprint covers, part by part, so that `status` can say which part changed."""
+    parts: dict[str, str]
+    """What the fingerprint covers, so that `status` can say which part changed."""
     digest: str = ""
     files: list[FileState] = []
     outside: dict[str, FileState] = {}
-    """Files that the entry stands for but does not hold: sources and releases."""
+    """Files that the entry tracks but does not hold: sources and releases. Paths start at the project's folder."""
     rows: int = 0
+    unit: str = ""
+    kept: int | None = None
+    """How many of its unit the stage kept, which is its rows unless it says otherwise."""
+    set_aside: dict[str, int] = {}
+    """How many it left to other splits, by their name."""
     rejected: dict[str, int] = {}
     columns: dict[str, str] = {}
     preview: list[dict[str, str]] = []
@@ -47,66 +47,96 @@ class Record(msgspec.Struct, kw_only=True):
     seconds: float = 0
 
 
-class Entry(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class Entry:
+    """A stage's result."""
+
     folder: Path
     record: Record
-
-    @classmethod
-    def at(cls, folder: Path) -> "Entry | None":
-        try:
-            return cls(folder, msgspec.json.decode((folder / RECORD).read_bytes(), type=Record))
-        except (OSError, ValueError):
-            return None
+    project_dir: Path = Path()
 
     @property
     def fingerprint(self) -> str:
-        return self.folder.name
+        return digest_of(self.record.parts)
 
-    def intact(self) -> bool:
-        files = (*self.record.files, *self.record.outside.values())
-        signatures = [file.signature for file in files]
-        intact = all(file.intact(self.folder) for file in files)
-        if intact and signatures != [file.signature for file in files]:
+    @property
+    def rows(self) -> Shards:
+        return self.tables("rows")
+
+    def tables(self, kind: str) -> Shards:
+        return Shards.of(self.folder, self.record.files, kind)
+
+    @property
+    def outside(self) -> dict[str, Path]:
+        return {name: self.project_dir / file.path for name, file in self.record.outside.items()}
+
+    def intact(self, *, with_outside: bool = True) -> bool:
+        places = [(file, self.folder) for file in self.record.files]
+        places += [(file, self.project_dir) for file in self.record.outside.values() if with_outside]
+        signatures = [file.signature for file, _ in places]
+        intact = all(file.intact(folder) for file, folder in places)
+        if intact and signatures != [file.signature for file, _ in places]:
             # Or else files that were only touched or copied would be read again by every command.
             with suppress(OSError):
                 write_json(self.folder / RECORD, self.record)
         return intact
 
 
+@dataclass(frozen=True)
 class Cache:
-    def __init__(self, data_dir: Path) -> None:
-        self.data_dir = data_dir.resolve()
+    data_dir: Path
+    project_dir: Path
+
+    @property
+    def root(self) -> Path:
+        return self.data_dir / "cache"
 
     def folder(self, stage: str, fingerprint: str) -> Path:
-        return self.data_dir / "cache" / stage / fingerprint
+        return self.root / stage / fingerprint
 
     def folders(self, stage: str) -> Iterator[Path]:
-        return self.data_dir.glob(f"cache/{stage}/" + "[0-9a-f]" * 32)
+        return (self.root / stage).glob("[0-9a-f]" * 32)
+
+    def entry(self, folder: Path) -> Entry | None:
+        try:
+            return Entry(folder, msgspec.json.decode((folder / RECORD).read_bytes(), type=Record), self.project_dir)
+        except (OSError, ValueError):
+            return None
 
     def link(self, stage: str) -> Path:
         return self.data_dir / "assets" / stage
 
     def current(self, stage: str) -> Entry | None:
         """The entry that was last materialized."""
-        return Entry.at(self.link(stage).resolve())
+        return self.entry(self.link(stage).resolve())
 
     def make_current(self, stage: str, entry: Entry) -> None:
-        point(self.link(stage), entry.folder)
+        point(self.link(stage), entry.folder, RECORD, lambda copy: files_in(copy) <= written_files(copy))
 
-    def lock_file(self, name: str) -> Path:
-        return self.data_dir / "locks" / f"{name}.lock"
+    def stored_path(self, path: Path) -> str:
+        """Relative where it can be, so that a copy of the project tracks its own files."""
+        return str(path.relative_to(self.project_dir) if path.is_relative_to(self.project_dir) else path)
 
 
-def remove_entry(folder: Path) -> int:
-    """Delete what nextturn wrote in an entry's folder, and return the bytes freed."""
-    entry = Entry.at(folder)
-    names = [RECORD, *(file.path for file in (entry.record.files if entry else ()))]
-    names += [file.name for file in folder.iterdir() if file.name.startswith(TEMPORARY) or _SHARD.fullmatch(file.name)]
-    freed = 0
-    for name in names:
-        with suppress(FileNotFoundError):
-            freed += (folder / name).stat().st_size
-            (folder / name).unlink()
+class _Listing(msgspec.Struct):
+    """The part that records and shard markers of every version share."""
+
+    files: list[FileState]
+
+
+def written_files(folder: Path) -> set[str]:
+    """The names of the files in an entry's folder that its record or its shards' markers say were written there."""
+    names = {file.name for file in folder.glob(TEMPORARY + "[0-9a-f]" * 16)}
+    for listing in (folder / RECORD, *folder.glob("_shard-*.done")):
+        with suppress(OSError, ValueError):
+            files = msgspec.json.decode(listing.read_bytes(), type=_Listing).files
+            names |= {listing.name, *(file.path for file in files)}
+    return {file.name for file in folder.iterdir() if file.name in names and file.is_file() and not file.is_symlink()}
+
+
+def remove_entry(folder: Path) -> None:
+    # The record goes first, so that what is left by an interruption counts as unfinished, and the markers last.
+    for name in sorted(written_files(folder), key=lambda name: (name != RECORD, name.endswith(".done"))):
+        (folder / name).unlink()
     with suppress(OSError):
         folder.rmdir()
-    return freed

@@ -11,8 +11,6 @@ from typing import Any, cast
 import msgspec
 import xxhash
 
-from nextturn_assets.errors import NextturnError
-
 TEMPORARY = ".nextturn-tmp-"
 
 
@@ -79,19 +77,13 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def json_bytes(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n"
+
+
 def write_json(path: Path, value: object) -> None:
     with replacing(path) as temporary:
-        temporary.write_bytes(msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n")
-
-
-def point(link: Path, target: Path) -> None:
-    """Switch a relative symbolic link in one step."""
-    if link.exists() and not link.is_symlink():
-        raise NextturnError(
-            f"{link.parent.name}/{link.name} in the data folder is not a link that nextturn made. Move it away."
-        )
-    with replacing(link) as temporary:
-        temporary.symlink_to(os.path.relpath(target.resolve(), link.parent.resolve()))
+        temporary.write_bytes(json_bytes(value))
 
 
 def flush(path: Path) -> None:

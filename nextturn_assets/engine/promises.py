@@ -2,18 +2,29 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Generic, TypeVar
 
-from nextturn_assets.engine.cache import Check
+import msgspec
+
 from nextturn_assets.errors import NextturnError, some
+
+Facts = TypeVar("Facts")
+
+
+class Check(msgspec.Struct, frozen=True):
+    """The outcome of one promise. `passed` is None where it could not be checked."""
+
+    name: str
+    passed: bool | None
+    detail: str
 
 
 class Broken(Exception):
-    """Raised by a check, with the evidence."""
+    """Raised by a promise, with the evidence."""
 
 
 class Uncheckable(Exception):
-    """Raised by a check that lacks what it needs."""
+    """Raised by a promise that lacks what it needs, or that the settings turn off."""
 
 
 class BrokenPromises(NextturnError):
@@ -24,9 +35,23 @@ class BrokenPromises(NextturnError):
 
 
 @dataclass(frozen=True)
-class Promise:
+class Promise(Generic[Facts]):
     name: str
     text: str
+    judge: Callable[[Facts], str | None]
+
+    def check(self, facts: Facts) -> Check:
+        try:
+            return Check(self.name, True, self.judge(facts) or "")
+        except Broken as evidence:
+            return Check(self.name, False, str(evidence))
+        except Uncheckable as lack:
+            return Check(self.name, None, str(lack))
+
+
+def promise(text: str) -> Callable[[Callable[[Facts], str | None]], Promise[Facts]]:
+    """Makes a promise of a function that raises Broken where `text` is untrue. It may return a remark."""
+    return lambda judge: Promise(judge.__name__, text, judge)
 
 
 def refute(ids: Iterable[object], what: str) -> None:
@@ -34,18 +59,8 @@ def refute(ids: Iterable[object], what: str) -> None:
         raise Broken(f"{what}: {some(offenders)}")
 
 
-def run_checks(promises: Iterable[Promise], checker: object) -> list[Check]:
-    """Each promise is checked by the checker's method of the same name, which may return a remark."""
-    checks = []
-    for promise in promises:
-        method: Callable[[], Any] = getattr(checker, promise.name)
-        try:
-            checks.append(Check(promise.name, True, method() or ""))
-        except Broken as evidence:
-            checks.append(Check(promise.name, False, str(evidence)))
-        except Uncheckable as lack:
-            checks.append(Check(promise.name, None, str(lack)))
-    return checks
+def run_checks(promises: Iterable[Promise[Facts]], facts: Facts) -> list[Check]:
+    return [promise.check(facts) for promise in promises]
 
 
 def require(checks: list[Check]) -> list[Check]:

@@ -1,23 +1,22 @@
 """Tables kept as shards, and the Arrow idioms that the stages share."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from nextturn_assets.engine.files import FileState
 
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Shards:
         """The whole table without reading it: only the parts that are touched take memory."""
         return pa.concat_tables(_mapped(path) for path in self.paths)
 
-    def take(self, positions: Any, columns: Sequence[str] | None = None) -> pa.Table:
+    def take(self, positions: ArrayLike, columns: Sequence[str] | None = None) -> pa.Table:
         """The rows at these positions, in this order. One file is open at a time, so memory follows the result."""
         wanted = np.asarray(positions, dtype=np.int64)
         order = np.argsort(wanted, kind="stable")
@@ -82,10 +81,10 @@ def _mapped(path: Path) -> pa.Table:
         return pa.ipc.open_file(file).read_all()
 
 
-def ledger(ids: Any, reasons: Any, values: Any = None) -> pa.Table:
+def ledger(ids: Column, reasons: Column | str, values: Column | None = None) -> pa.Table:
     """Rejected rows: each one's id, the reason, and the measured value that decided it."""
 
-    def column(data: Any) -> Any:
+    def column(data: Column | str | None) -> Column:
         if data is None or isinstance(data, str):
             return pa.repeat(pa.scalar(data, pa.string()), len(ids))
         return (data if isinstance(data, pa.Array | pa.ChunkedArray) else pa.array(data)).cast(pa.string())
@@ -97,7 +96,9 @@ def listing(files: Mapping[str, Path]) -> pa.Table:
     return pa.table({"file": list(files), "bytes": [path.stat().st_size for path in files.values()]})
 
 
-def apply_rules(table: pa.Table, key: str, *rules: tuple[str, Any, Any]) -> tuple[Mask, pa.Table]:
+def apply_rules(
+    table: pa.Table, key: str, *rules: tuple[str, Column | Mask, Column | Ints | None]
+) -> tuple[Mask, pa.Table]:
     """Apply (reason, mask of failing rows, measured values) in order: who is kept, and the ledger of the rest."""
     kept = np.ones(len(table), dtype=bool)
     rejected = []
@@ -128,31 +129,31 @@ def run_starts(values: NDArray[Any]) -> Mask:
     return starts
 
 
-def runs_by_weight(weights: Any, limit: int) -> list[slice]:
+def runs_by_weight(weights: Sequence[int] | Ints, limit: int) -> list[slice]:
     """Consecutive slices that each weigh about `limit`."""
     cuts = np.flatnonzero(run_starts(offsets_of(weights)[:-1] // limit)).tolist()
     return [slice(start, stop) for start, stop in pairwise([*cuts, len(weights)])]
 
 
-def offsets_of(lengths: Any) -> Ints:
+def offsets_of(lengths: Sequence[int] | Ints) -> Ints:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
-def ranks_within(lengths: Any) -> Ints:
+def ranks_within(lengths: Sequence[int] | Ints) -> Ints:
     """0, 1, 2, … starting again for each length."""
     offsets = offsets_of(lengths)
     return np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths)
 
 
-def lists_of(values: Any, lengths: Any) -> pa.Array:
+def lists_of(values: Column, lengths: Sequence[int] | Ints) -> pa.Array:
     return pa.ListArray.from_arrays(pa.array(offsets_of(lengths), pa.int32()), as_array(values))
 
 
-def list_lengths(lists: Any) -> Ints:
+def list_lengths(lists: Column) -> Ints:
     return as_integers(pc.list_value_length(lists))
 
 
-def first_items(lists: Any, lengths: Ints) -> pa.Array:
+def first_items(lists: Column, lengths: Ints) -> pa.Array:
     """The first `lengths[i]` items of each list, or all that it has."""
     held = list_lengths(lists)
     return lists_of(
@@ -160,38 +161,38 @@ def first_items(lists: Any, lengths: Ints) -> pa.Array:
     )
 
 
-def codes_of(values: Any) -> tuple[Ints, pa.Array]:
+def codes_of(values: Column) -> tuple[Ints, pa.Array]:
     """A number for each distinct value, in order of appearance and -1 for null, with those values."""
     encoded = as_array(values).dictionary_encode()
     return as_integers(encoded.indices), encoded.dictionary
 
 
-def map_distinct(function: Callable[[Any], Any], values: Any, kind: pa.DataType) -> pa.Array:
+def map_distinct(function: Callable[[Any], Any], values: Column, kind: pa.DataType) -> pa.Array:
     """Calls the function once for each distinct value. Nulls stay null."""
     encoded = as_array(values).dictionary_encode()
     return pa.array(list(map(function, encoded.dictionary.to_pylist())), kind).take(encoded.indices)
 
 
-def as_integers(values: Any) -> Ints:
+def as_integers(values: Column) -> Ints:
     return np.asarray(values.fill_null(-1) if values.null_count else values, dtype=np.int64)
 
 
-def as_array(values: Any) -> pa.Array:
+def as_array(values: Column) -> pa.Array:
     if isinstance(values, pa.ChunkedArray):
         return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
     return values
 
 
-def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
+def with_columns(table: pa.Table, **columns: Column) -> pa.Table:
     return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)
 
 
-def tally(values: Any) -> dict[Any, int]:
+def tally(values: Column) -> dict[Any, int]:
     counts = pc.value_counts(values.drop_null())
     return dict(sorted(zip(counts.field("values").to_pylist(), counts.field("counts").to_pylist(), strict=True)))
 
 
-def is_blank(texts: Any) -> Mask:
+def is_blank(texts: Column) -> Mask:
     data, bounds = text_bytes(texts := as_array(texts))
     blank: Mask = (bounds[1:] == bounds[:-1]) | np.asarray(texts.is_null(), dtype=bool)
     # Arrow reads every string to its end, although the first byte settles nearly all.
@@ -202,7 +203,7 @@ def is_blank(texts: Any) -> Mask:
     return blank
 
 
-def text_bytes(texts: Any) -> tuple[NDArray[np.uint8], Ints]:
+def text_bytes(texts: Column) -> tuple[NDArray[np.uint8], Ints]:
     """The UTF-8 of a string column without a copy, and where each string starts and the last one ends."""
     array = as_array(texts)
     if not len(array):
@@ -210,17 +211,3 @@ def text_bytes(texts: Any) -> tuple[NDArray[np.uint8], Ints]:
     _, offsets, data = array.buffers()
     bounds = np.frombuffer(offsets, np.int32)[array.offset : array.offset + len(array) + 1].astype(np.int64)
     return np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]
-
-
-def skip_pandas() -> None:
-    """pyarrow imports pandas on its first conversion, which takes longer than a small build. For own processes only."""
-
-    def refuse(name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ImportError(name)
-
-    sys.meta_path.insert(0, SimpleNamespace(find_spec=refuse))
-    try:
-        pa.array([])
-    finally:
-        del sys.meta_path[0]

@@ -1,26 +1,27 @@
-"""What a stage works with: its inputs as tables, and a way to run a function over shards and keep the results."""
+"""What a stage works with: a way to run a function over shards, wherever the workers are, and keep the results."""
 
-import os
 import shutil
 import tempfile
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from nextturn_assets.engine.cache import RECORD, Cache, Entry, Record
+from nextturn_assets.engine.cache import RECORD, SHARD_MARKER, Cache, Entry, Record
 from nextturn_assets.engine.files import TEMPORARY, FileState, content_digest, replacing, temporary_in, write_json
+from nextturn_assets.engine.previews import preview_of
+from nextturn_assets.engine.progress import QUIET, Progress
 from nextturn_assets.engine.tables import Shards, tally
 from nextturn_assets.engine.workers import THIS_PROCESS, Workers
 
-PREVIEW_ROWS = 3
 ROW_GROUP_BYTES = 16 << 20
 
 
@@ -32,7 +33,7 @@ class Published:
     compression: str = "zstd"
 
 
-Tables = Mapping[str, Any]
+Tables = Mapping[str, pa.Table | Published]
 """Tables by kind: `rows` is a stage's output, `rejected` its ledger, and any other kind is the stage's own."""
 
 
@@ -45,64 +46,65 @@ class Done(msgspec.Struct):
     preview: list[dict[str, str]] = []
 
 
-def shards_of(entry: Entry, kind: str = "rows") -> Shards:
-    return Shards.of(entry.folder, entry.record.files, kind)
-
-
+@dataclass
 class Work:
-    def __init__(
-        self,
-        folder: Path,
-        record: Record,
-        inputs: Mapping[str, Entry],
-        workers: Workers,
-        progress: Callable[[int], None],
-    ) -> None:
-        self.folder, self.record, self.inputs, self.workers = folder, record, inputs, workers
-        self.data_dir = folder.parents[2]
-        self._progress = progress
-        self._shard_count = 0
-        self._spooled: list[Path] = []
-        folder.mkdir(parents=True, exist_ok=True)
-        for leftover in (folder / RECORD, *folder.glob(f"{TEMPORARY}*")):
+    name: str
+    cache: Cache
+    folder: Path
+    record: Record
+    inputs: Mapping[str, Entry]
+    workers: Workers = THIS_PROCESS
+    progress: Progress = QUIET
+    private: tuple[str, ...] = ()
+    _shard_count: int = 0
+    _spooled: list[Path] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for leftover in (self.folder / RECORD, *self.folder.glob(f"{TEMPORARY}*")):
             leftover.unlink(missing_ok=True)
 
-    def input(self, stage: str, kind: str = "rows") -> Shards:
-        return shards_of(self.inputs[stage], kind)
+    @property
+    def data_dir(self) -> Path:
+        return self.cache.data_dir.resolve()
 
     def output(self, kind: str = "rows") -> Shards:
         return Shards.of(self.folder, self.record.files, kind)
 
-    def save(self, **tables: Any) -> None:
-        self._keep(_write(self.folder, self._next_number(), tables))
+    def save(self, **tables: pa.Table | Published) -> None:
+        self._keep(_write(self.folder, self._next_number(), tables, self.private))
 
     def map(
-        self, function: Callable[..., Tables], items: Iterable[Any], *, threaded: bool = False, **shared: Any
+        self, function: Callable[..., Tables], items: Iterable[object], *, threaded: bool = False, **shared: object
     ) -> None:
         """Keep `function(item, **shared)` for each item, in order.
 
         A `threaded` function uses every core by itself, so on one machine it runs here and loads its model once.
         """
-        workers = THIS_PROCESS if threaded and not self.workers.remote else self.workers
-        running: deque[tuple[Any, list[Path]]] = deque()
+        tasks = (self._task(partial(function, item, **shared)) for item in items)
+        first = list(islice(tasks, 2))
+        here = (threaded or len(first) < 2) and not self.workers.remote
+        workers = THIS_PROCESS if here else self.workers
+        running: deque[tuple[Future[Done], list[Path]]] = deque()
+        most_running, done = 3 * workers.count, 0
+        with self.progress.counting(self.name, "shards", len(items) if isinstance(items, Sized) else None) as reach:
 
-        def collect() -> None:
-            future, spooled = running.popleft()
-            self._keep(future.result())
-            for path in spooled:
-                path.unlink()
-            self._progress(self._shard_count - len(running))
+            def collect() -> None:
+                nonlocal done
+                future, spooled = running.popleft()
+                self._keep(future.result())
+                for path in spooled:
+                    path.unlink()
+                reach(done := done + 1)
 
-        for item in items:
-            task = partial(_run_shard, self.folder, self._next_number(), partial(function, item, **shared))
-            running.append((workers.submit(task), self._spooled))
-            self._spooled = []
-            while len(running) > 3 * workers.count or (running and running[0][0].done()):
+            for task, spooled in chain(first, tasks):
+                running.append((workers.submit(task), spooled))
+                while len(running) > most_running or (running and running[0][0].done()):
+                    collect()
+            while running:
                 collect()
-        while running:
-            collect()
 
-    def spool(self, data: Any) -> Path:
+    def spool(self, data: bytes | memoryview) -> Path:
         """Put bytes where workers can read them, until the item now being made is done."""
         path = temporary_in(self.folder)
         self._spooled.append(path)
@@ -112,12 +114,16 @@ class Work:
     def copy_in(self, source: Path) -> None:
         with replacing(self.folder / source.name) as temporary:
             shutil.copyfile(source, temporary)
-        self.record.files.append(FileState.of(self.folder / source.name, source.name))
+        self.keep_file(source.name)
+
+    def keep_file(self, name: str) -> None:
+        """Make a file that the stage wrote in its folder part of its result."""
+        self.record.files.append(FileState.of(self.folder / name, name))
 
     def track_outside(self, name: str, path: Path, state: FileState | None = None) -> None:
         """Make a file outside the cache part of this entry."""
-        place = os.path.relpath(path, self.folder) if path.is_relative_to(self.data_dir) else str(path)
-        self.record.outside[name] = msgspec.structs.replace(state or FileState.of(path, ""), path=place)
+        state = state or FileState.of(path, "")
+        self.record.outside[name] = msgspec.structs.replace(state, path=self.cache.stored_path(path))
 
     def finish(self) -> Entry:
         record = self.record
@@ -125,8 +131,13 @@ class Work:
         content = {file.path: file for file in record.files if not file.path.startswith("_rejected")}
         record.digest = content_digest(record.outside or content)
         record.rows = record.rows or len(self.output())
+        record.kept = record.rows if record.kept is None else record.kept
         write_json(self.folder / RECORD, record)
-        return Entry(self.folder, record)
+        return Entry(self.folder, record, self.cache.project_dir)
+
+    def _task(self, compute: Callable[[], Tables]) -> tuple[Callable[[], Done], list[Path]]:
+        spooled, self._spooled = self._spooled, []
+        return partial(_run_shard, self.folder, self._next_number(), compute, self.private), spooled
 
     def _next_number(self) -> int:
         self._shard_count += 1
@@ -141,33 +152,31 @@ class Work:
 
 
 @contextmanager
-def scratch_work(inputs: Mapping[str, Entry]) -> Iterator[Work]:
+def scratch_work(inputs: Mapping[str, Entry] | None = None) -> Iterator[Work]:
     """For running a stage's code outside any build, in this process and a temporary folder."""
     with tempfile.TemporaryDirectory() as scratch:
-        yield Work(Cache(Path(scratch)).folder("scratch", "0"), Record(recipe={}), inputs, THIS_PROCESS, lambda _: None)
+        cache = Cache(Path(scratch), Path.cwd())
+        yield Work("scratch", cache, cache.folder("scratch", "0"), Record(parts={}), inputs or {})
 
 
-def _run_shard(folder: Path, number: int, compute: Callable[[], Tables]) -> Done:
-    marker = folder / f"_shard-{number:05}.done"
+def _run_shard(folder: Path, number: int, compute: Callable[[], Tables], private: tuple[str, ...]) -> Done:
     with suppress(OSError, ValueError):
-        done = msgspec.json.decode(marker.read_bytes(), type=Done)
+        done = msgspec.json.decode((folder / SHARD_MARKER.format(number)).read_bytes(), type=Done)
         if all(file.intact(folder) for file in done.files):
             return done
-    done = _write(folder, number, compute())
-    write_json(marker, done)
-    return done
+    return _write(folder, number, compute(), private)
 
 
-def _write(folder: Path, number: int, tables: Tables) -> Done:
+def _write(folder: Path, number: int, tables: Tables, private: tuple[str, ...]) -> Done:
     done = Done()
     for kind, output in tables.items():
-        published = isinstance(output, Published)
-        table = output.table if published else output
+        published = output if isinstance(output, Published) else None
+        table: pa.Table = published.table if published else output
         # Parquet readers pass over names that start with an underscore, so a stage's folder loads as its rows.
         name = f"{'' if kind == 'rows' else '_'}{kind}-{number:05}.{'parquet' if published else 'arrow'}"
         with replacing(folder / name) as temporary:
             if published:
-                _write_parquet(table, temporary, output.compression)
+                _write_parquet(table, temporary, published.compression)
             else:
                 with pa.OSFile(str(temporary), "wb") as file, pa.ipc.new_file(file, table.schema) as writer:
                     writer.write_table(table.combine_chunks())
@@ -176,8 +185,8 @@ def _write(folder: Path, number: int, tables: Tables) -> Done:
             done.rejected = tally(table["reason"])
         elif kind == "rows":
             done.columns = {field.name: str(field.type) for field in table.schema}
-            first = table.slice(0, PREVIEW_ROWS).to_pylist()
-            done.preview = [{column: _glimpse(value) for column, value in row.items()} for row in first]
+            done.preview = preview_of(table, private)
+    write_json(folder / SHARD_MARKER.format(number), done)
     return done
 
 
@@ -186,8 +195,3 @@ def _write_parquet(table: pa.Table, path: Path, compression: str) -> None:
     # Dictionaries and statistics of long texts cost time and save nothing.
     options = {"use_dictionary": False, "write_statistics": False}
     pq.write_table(table.combine_chunks(), path, group_rows, compression=compression, **options)
-
-
-def _glimpse(value: object, limit: int = 200) -> str:
-    text = str(value)
-    return text if len(text) <= limit else text[:limit] + "…"

@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from nextturn_assets.evaluation.audit_prints import Lookup, Prints, join_prints, prints_of
-from nextturn_assets.evaluation.tasks import HELD_OUT, tasks_of
+from nextturn_assets.evaluation.tasks import tasks_of
+from nextturn_assets.recipes.chiron.tasks import HELD_OUT
 from nextturn_assets.recipes.chiron.template import parts_of
 from nextturn_assets.release.jsonl import rows_in
 from nextturn_assets.release.manifest import Release

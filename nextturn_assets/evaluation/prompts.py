@@ -11,11 +11,9 @@ from pathlib import Path
 from nextturn_assets.engine.files import FileState
 from nextturn_assets.engine.work import scratch_work
 from nextturn_assets.errors import NextturnError
-from nextturn_assets.evaluation.tasks import Task, strangers, tasks_of
-from nextturn_assets.release.manifest import Release
-from nextturn_assets.settings import Project, project_of
-from nextturn_assets.sources.location import local_tokenizer
-from nextturn_assets.steps import tokenizer as tokenizer_stage
+from nextturn_assets.evaluation.tasks import Dataset, Task, strangers, tasks_of
+from nextturn_assets.steps.tokenizer import local_tokenizer
+from nextturn_assets.steps.tokenizer import tokenizer as tokenizer_stage
 from nextturn_assets.steps.tokens import count_tokens
 
 CUT = "[…] "
@@ -31,18 +29,16 @@ class Showing:
 
 
 @contextmanager
-def counting_with(project: Project, name: str | None) -> Iterator[Path]:
-    """The folder of a tokenizer: the named one, or else the project's."""
-    if name:
-        project = project_of({}, {"followups.tokenizer": name}, Path.cwd())
-    files = {name: FileState.of(path, str(path)) for name, path in (local_tokenizer(project) or {}).items()}
-    with scratch_work({}) as work:
-        tokenizer_stage.run(work, tokenizer=project.settings.followups.tokenizer, local=files)
+def counting_with(name: str, base: Path) -> Iterator[Path]:
+    """The folder of a tokenizer. A path starts at `base`."""
+    with scratch_work() as work:
+        files = {name: FileState.of(path, str(path)) for name, path in (local_tokenizer(name, base) or {}).items()}
+        tokenizer_stage.run(work, tokenizer=name, local=files)
         yield work.folder
 
 
 def shown_tasks(
-    release: Release,
+    release: Dataset,
     showing: Showing,
     tokenizer: Path | None,
     shortened: Counter[str],

@@ -1,103 +1,96 @@
-"""One Dagster asset for each stage. An asset's step waits for the builder's outcome and records it."""
+"""One Dagster asset for each stage. Its step computes it, and first any ancestor that the run did not select."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
 
 import dagster as dg
 
-from nextturn_assets.engine.cache import Cache, Check, Entry
-from nextturn_assets.engine.files import digest_of
-from nextturn_assets.orchestration import head_start
-from nextturn_assets.orchestration.metadata import FINGERPRINT, metadata_of
-from nextturn_assets.pipeline.graph import STAGES, Stage, with_upstream
-from nextturn_assets.pipeline.plan import Plan, Status, own_recipe
-from nextturn_assets.pipeline.process import Builder
-from nextturn_assets.settings import Project
+from nextturn_assets.engine.compute import ensure
+from nextturn_assets.engine.progress import Progress
+from nextturn_assets.engine.promises import BrokenPromises, Check
+from nextturn_assets.engine.stage import Stage
+from nextturn_assets.errors import NextturnError, PassingFault, describe
+from nextturn_assets.orchestration.metadata import metadata_of
+from nextturn_assets.orchestration.provenance import CODE_VERSION, behind, materialization_of
+from nextturn_assets.orchestration.resources import ROWS, WORKERS, DatasetRun
+from nextturn_assets.project.plan import DatasetPlan
+from nextturn_assets.recipes.registry import recipes
 
-ADOPT_TAG = "nextturn/adopt_"
+DOWNLOAD_RETRIES = dg.RetryPolicy(max_retries=2, delay=1, backoff=dg.Backoff.EXPONENTIAL)
+Event = dg.MaterializeResult[None] | dg.AssetMaterialization | dg.AssetCheckResult | dg.AssetCheckEvaluation
 
 
-def asset_of(project: Project, stage: Stage) -> dg.AssetsDefinition:
+def asset_of(plan: DatasetPlan, stage: Stage, progress: Progress) -> dg.AssetsDefinition:
     @dg.asset(
         name=stage.name,
         deps=stage.inputs,
-        group_name=stage.dataset,
-        description=stage.description,
-        # With the settings folded in, the UI shows what a changed setting makes stale.
-        code_version=digest_of(own_recipe(project, stage))[:16],
+        group_name=plan.dataset,
+        description=f"One row is {stage.row}.",
+        # Dagster marks an asset stale only for its own version or a parent's data, so this covers its ancestors.
+        code_version=plan.version(stage),
         check_specs=[
             dg.AssetCheckSpec(promise.name, asset=stage.name, description=promise.text, blocking=True)
             for promise in stage.promises
         ],
-        required_resource_keys={"builder"},
+        # Empty, so that a setting given here is refused. They belong to the dataset's resource.
+        config_schema={},
+        required_resource_keys={plan.dataset, WORKERS},
+        io_manager_key=ROWS,
+        retry_policy=DOWNLOAD_RETRIES if stage.kind in ("source", "download") else None,
+        # Dataset by dataset, and the releases last, so that a build which stops at an error has switched none.
+        op_tags={
+            "dagster/priority": -(len(recipes()) if stage.kind == "release" else list(recipes()).index(plan.dataset))
+        },
     )
-    def asset(context: dg.AssetExecutionContext) -> Any:
-        outcome, cache = context.resources.builder.outcome(stage.name), Cache(project.data_dir)
-        entry = None if outcome.error else Entry.at(cache.folder(stage.name, outcome.fingerprint))
-        if entry is None:
-            yield from map(_check_result, outcome.checks)
-            raise dg.Failure(
-                outcome.error or "The result was removed from the cache. Build again.", allow_retries=False
-            )
-        cache.make_current(stage.name, entry)
-        yield dg.MaterializeResult(
-            metadata=metadata_of(stage, entry, outcome.computed),
-            data_version=dg.DataVersion(entry.record.digest),
-            check_results=list(map(_check_result, entry.record.checks)),
-        )
+    def asset(context: dg.AssetExecutionContext):  # type: ignore[no-untyped-def]  # Dagster would read it as the output's
+        run: DatasetRun = getattr(context.resources, plan.dataset)
+        try:
+            yield from _step(context, run, stage.name, replace(progress, log=context.log.info))
+        except (NextturnError, OSError) as error:
+            cause = describe(error) if isinstance(error, OSError) else str(error)
+            raise dg.Failure(cause, allow_retries=isinstance(error, PassingFault)) from None
 
     return asset
 
 
-def _check_result(check: Check) -> dg.AssetCheckResult:
-    return dg.AssetCheckResult(
-        check_name=check.name, passed=check.passed is not False, description=check.detail or None
+def _step(context: dg.AssetExecutionContext, run: DatasetRun, name: str, progress: Progress) -> Iterator[Event]:
+    plan = run.plan
+    workers = getattr(context.resources, WORKERS).pool(plan.cache)
+    for stage in (it for it in plan.with_upstream(name) if it.name == name or it.name not in run.done):
+        try:
+            computed = ensure(plan, stage, workers, progress)
+        except NextturnError as error:
+            if isinstance(error, BrokenPromises):
+                yield from (_check_event(stage, check, own=stage.name == name) for check in error.checks)
+            raise (PassingFault if isinstance(error, PassingFault) else NextturnError)(
+                f"{stage.name}: {error}"
+            ) from None
+        entry = plan.entries[stage.name]
+        checks = [_check_event(stage, check, own=stage.name == name) for check in entry.record.checks]
+        if stage.name == name:
+            yield dg.MaterializeResult(
+                metadata=metadata_of(plan, stage, computed),
+                data_version=dg.DataVersion(entry.record.digest),
+                # With the run's own settings, so that a result made with others than the file's shows as stale.
+                tags={CODE_VERSION: plan.version(stage)},
+            )
+            yield from checks
+        elif computed or not plan.is_current(stage) or behind(context.instance, plan, [stage]):
+            yield materialization_of(context.instance, plan, stage, metadata_of(plan, stage, computed))
+            yield from checks
+        # Last, once Dagster has recorded it: a step that fails must leave the current release as it is.
+        if not plan.is_current(stage) or computed:
+            plan.make_current(stage)
+        run.done.add(stage.name)
+
+
+def _check_event(stage: Stage, check: Check, *, own: bool) -> dg.AssetCheckResult | dg.AssetCheckEvaluation:
+    """A promise that was not checked is a warning: it blocks nothing, and it is not green."""
+    severity = dg.AssetCheckSeverity.WARN if check.passed is None else dg.AssetCheckSeverity.ERROR
+    return (dg.AssetCheckResult if own else dg.AssetCheckEvaluation)(
+        asset_key=dg.AssetKey(stage.name),
+        check_name=check.name,
+        passed=bool(check.passed),
+        severity=severity,
+        description=check.detail or None,
     )
-
-
-def unrecorded(instance: dg.DagsterInstance, statuses: list[Status]) -> list[Stage]:
-    """The stages that are not fresh, or whose fresh result is not the last that Dagster knows of."""
-    events = instance.get_latest_materialization_events([dg.AssetKey(status.stage.name) for status in statuses])
-
-    def recorded(status: Status) -> bool:
-        event = events.get(dg.AssetKey(status.stage.name))
-        known = event and event.asset_materialization and event.asset_materialization.metadata.get(FINGERPRINT)
-        return bool(known and status.entry and known.value == status.entry.fingerprint)
-
-    return [status.stage for status in statuses if status.state != "fresh" or not recorded(status)]
-
-
-def materialize(
-    project: Project, stages: Iterable[Stage], builder: Builder, instance: dg.DagsterInstance, tags: dict[str, str]
-) -> dg.ExecuteInProcessResult:
-    return dg.materialize(
-        [asset_of(project, stage) for stage in stages],
-        instance=instance,
-        resources={"builder": dg.ResourceDefinition.hardcoded_resource(builder)},
-        run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
-        raise_on_error=False,
-        tags=tags,
-    )
-
-
-def builder_resource(project: Project) -> dg.ResourceDefinition:
-    @dg.resource(description="Computes the selected assets, and first brings what they need up to date.")
-    def builder(context: dg.InitResourceContext) -> Iterator[Builder]:
-        run, instance, log = context.run, context.instance, context.log
-        if run is None or instance is None or log is None:
-            raise dg.Failure("The builder works only within a run.")
-        selected = run.step_keys_to_execute or [key.path[-1] for key in run.asset_selection or ()] or list(STAGES)
-        adopt = {tag.removeprefix(ADOPT_TAG): value for tag, value in run.tags.items() if tag.startswith(ADOPT_TAG)}
-        # Dagster runs the selected steps alone, so unselected ancestors get a run of their own.
-        ancestors = with_upstream(name for own in selected for name in STAGES[own].inputs if name not in selected)
-        plan = Plan(project, adopt)
-        statuses = plan.statuses(ancestors)
-        with head_start.claim(selected) or Builder(plan, selected, log.info) as running:
-            if behind := unrecorded(instance, statuses):
-                result = materialize(project, behind, running, instance, {"nextturn/upstream_of": run.run_id})
-                if not result.success:
-                    errors = (running.outcome(stage.name).error for stage in behind)
-                    raise dg.Failure(next(filter(None, errors), f"The upstream run {result.run_id} failed."))
-            yield running
-
-    return builder

@@ -1,25 +1,53 @@
 """A build from the command line or from Python, as a Dagster run."""
 
+from collections.abc import Mapping, Sequence
+
 import dagster as dg
 from sqlalchemy.exc import DatabaseError
 
+from nextturn_assets.engine.plan import Status
+from nextturn_assets.engine.progress import Progress
 from nextturn_assets.errors import NextturnError
-from nextturn_assets.orchestration.assets import materialize, unrecorded
-from nextturn_assets.orchestration.history import home_of
-from nextturn_assets.pipeline.plan import Status
-from nextturn_assets.pipeline.process import Builder
-from nextturn_assets.settings import Project
+from nextturn_assets.orchestration.assets import asset_of
+from nextturn_assets.orchestration.history import open_history
+from nextturn_assets.orchestration.metadata import COMPUTED, FINGERPRINT
+from nextturn_assets.orchestration.provenance import behind
+from nextturn_assets.orchestration.resources import ADOPT_TAG, resources_of
+from nextturn_assets.project.plan import DatasetPlan
+from nextturn_assets.project.project import Project
 
 
-def launch(project: Project, statuses: list[Status], builder: Builder) -> None:
+def launch(project: Project, wanted: Mapping[DatasetPlan, Sequence[Status]], progress: Progress) -> list[str]:
+    """Materializes what is not fresh, and puts the run's own results in the plans. Returns the computed stages."""
+    assets, owners = [], {}
     try:
-        with dg.DagsterInstance.from_config(str(home_of(project.data_dir))) as instance:
-            result = materialize(project, unrecorded(instance, statuses), builder, instance, {})
+        with open_history(project.data_dir, progress) as instance:
+            for plan, statuses in wanted.items():
+                unrecorded = behind(instance, plan, [status.stage for status in statuses])
+                for stage in (it.stage for it in statuses if it.state != "fresh" or it.stage in unrecorded):
+                    assets.append(asset_of(plan, stage, progress))
+                    owners[stage.name] = plan
+            result = dg.materialize(
+                assets,
+                instance=instance,
+                resources=resources_of(project, [plan.dataset for plan in wanted]),
+                run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+                tags={ADOPT_TAG + plan.dataset: plan.adopted for plan in wanted if plan.adopted},
+            )
+    except dg.Failure as failure:
+        raise NextturnError(failure.description) from None
     except DatabaseError as error:
         raise NextturnError(
             f"Cannot write Dagster's run history: {error.orig}. If the disk is full, free some space and build again."
         ) from None
-    if not result.success:
-        failures = [event.step_failure_data.error for event in result.get_step_failure_events()]
-        causes = [(error.cause or error).message.partition(": ")[2].strip() for error in failures if error]
-        raise NextturnError("\n".join(dict.fromkeys(causes)) or f"Dagster's run {result.run_id} failed or was stopped.")
+    except dg.DagsterExecutionInterruptedError:
+        raise KeyboardInterrupt from None
+    computed = []
+    for made in (
+        event.step_materialization_data.materialization for event in result.get_asset_materialization_events()
+    ):
+        name, cache = made.asset_key.path[-1], project.cache
+        computed += [name] if made.metadata[COMPUTED].value else []
+        if name in owners and (entry := cache.entry(cache.folder(name, str(made.metadata[FINGERPRINT].value)))):
+            owners[name].entries[name] = entry
+    return computed

@@ -1,46 +1,68 @@
 """What the UI shows of a materialized asset."""
 
 from base64 import b64encode
-from typing import Any
 
 import dagster as dg
 
-from nextturn_assets.engine.cache import Chart, Entry
-from nextturn_assets.pipeline.graph import Stage
+from nextturn_assets.engine.cache import Chart, Record
+from nextturn_assets.engine.ledgers import explain
+from nextturn_assets.engine.plan import Plan
+from nextturn_assets.engine.settings import public_values
+from nextturn_assets.engine.stage import Stage
 from nextturn_assets.release.charts import svg
 
-FINGERPRINT = "fingerprint"
+FINGERPRINT, COMPUTED = "fingerprint", "computed"
+Metadata = dict[str, str | int | float | dg.MetadataValue | dg.TableSchema]
 
 
-def metadata_of(stage: Stage, entry: Entry, computed: bool) -> dict[str, Any]:
-    record = entry.record
-    metadata: dict[str, Any] = {
+def metadata_of(plan: Plan, stage: Stage, computed: bool) -> Metadata:
+    entry = plan.entries[stage.name]
+    record, charts = entry.record, entry.record.charts
+    metadata: Metadata = {
         "dagster/row_count": record.rows,
-        "in data folder": f"release/{stage.dataset}" if stage.is_release else f"assets/{stage.name}",
-        "computed": computed,
+        "in data folder": f"release/{plan.dataset}" if stage.kind == "release" else f"assets/{stage.name}",
+        COMPUTED: computed,
         "seconds": float(record.seconds),
         FINGERPRINT: entry.fingerprint,
-        **{name: value for name, value in record.notes.items() if isinstance(value, str | int)},
+        **{name: value for name, value in record.notes.items() if isinstance(value, str | int | float)},
     }
+    shown = public_values(plan.settings)
+    if names := [name for it in plan.with_upstream(stage.name) for name in plan.setting_names(it)]:
+        metadata["settings"] = dg.MetadataValue.json({name: value for name, value in shown.items() if name in names})
     if record.columns:
-        metadata["dagster/column_schema"] = dg.TableSchema(
-            [dg.TableColumn(*column) for column in record.columns.items()]
-        )
+        columns = [dg.TableColumn(*column) for column in record.columns.items()]
+        metadata["dagster/column_schema"] = dg.TableSchema(columns)
     if record.preview:
-        # A table's cells are shown as text, where Markdown would load a message's images and links.
         # Rows stand side by side, since long texts in many columns would not fit.
-        lines = (
-            {"column": column, **{f"row {number}": row[column] for number, row in enumerate(record.preview, 1)}}
-            for column in record.preview[0]
+        metadata["preview"] = _table(
+            [
+                {"column": column, **{f"row {number}": row[column] for number, row in enumerate(record.preview, 1)}}
+                for column in record.preview[0]
+            ]
         )
-        metadata["preview"] = dg.MetadataValue.table([dg.TableRecord(dict(line)) for line in lines])
-    charts = record.charts
+    if record.unit:
+        metadata |= _funnel(stage, record)
     if record.rejected:
-        metadata["dropped"] = dg.MetadataValue.json(record.rejected)
-        charts = [Chart("dropped_by_reason", "Rows dropped, by reason", {"rows": record.rejected}), *charts]
+        title = f"{(record.unit or 'rows').title()} dropped, by reason"
+        charts = [Chart("dropped_by_reason", title, {record.unit: record.rejected}), *charts]
     for chart in charts:
         picture = b64encode(svg(chart).encode()).decode()
-        metadata[chart.name.replace("_", " ")] = dg.MetadataValue.md(
-            f"![{chart.title}](data:image/svg+xml;base64,{picture})"
+        markdown = f"![{chart.title}](data:image/svg+xml;base64,{picture})"
+        metadata[chart.name.replace("_", " ")] = dg.MetadataValue.md(markdown)
+    return metadata
+
+
+def _funnel(stage: Stage, record: Record) -> Metadata:
+    unit, counts = record.unit, {"kept": record.kept or 0, "dropped": sum(record.rejected.values())}
+    counts |= {f"left to {split}": count for split, count in record.set_aside.items()}
+    metadata: Metadata = {f"{unit} in": sum(counts.values()), **{f"{unit} {it}": n for it, n in counts.items()}}
+    if record.rejected:
+        metadata["dropped"] = _table(
+            [{"reason": it, unit: count, "because": explain(stage, it)} for it, count in record.rejected.items()]
         )
     return metadata
+
+
+def _table(rows: list[dict[str, str | int]]) -> dg.TableMetadataValue:
+    """A table's cells are shown as text, where Markdown would load a message's images and links."""
+    return dg.MetadataValue.table([dg.TableRecord(dict(row)) for row in rows])

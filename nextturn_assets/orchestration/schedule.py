@@ -4,33 +4,35 @@ import time
 from collections.abc import Callable
 
 import dagster as dg
-from filelock import FileLock, Timeout
 
+from nextturn_assets.engine.locks import locked
 from nextturn_assets.errors import NextturnError
-from nextturn_assets.orchestration.assets import ADOPT_TAG
-from nextturn_assets.pipeline.graph import with_upstream
-from nextturn_assets.pipeline.plan import Plan
-from nextturn_assets.pipeline.upstream import look_upstream
-from nextturn_assets.settings import DATASETS, Project
+from nextturn_assets.orchestration.resources import ADOPT_TAG
+from nextturn_assets.project.plan import DatasetPlan
+from nextturn_assets.project.project import Project
+from nextturn_assets.project.upstream import look_upstream
 
 CHANGE_TAG = "nextturn/change"
 MOST_ATTEMPTS = 3
 START_SECONDS = 300
 
 
-def rebuild_schedule(cron: str, load: Callable[[], Project]) -> dg.ScheduleDefinition:
+def rebuild_schedule(loaded: Project, load: Callable[[], Project]) -> dg.ScheduleDefinition:
+    """`loaded` is the project that the definitions were made from, and `load` reads its settings again."""
+    assets = [key for dataset in loaded.datasets for key in _assets(loaded.plan(dataset))]
+
     @dg.schedule(
-        job=dg.define_asset_job("rebuild", description="Builds both datasets and audits them."),
-        cron_schedule=cron,
+        job=dg.define_asset_job("rebuild", assets, description="Builds the datasets, up to their releases."),
+        cron_schedule=loaded.settings.schedule,
         default_status=dg.DefaultScheduleStatus.RUNNING,
         description="Rebuilds a dataset when its source differs from that of its last successful build.",
     )
     def upstream_changes(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         # Loaded on every tick, so that an edited pin is seen without a reload.
-        plan, requests, reasons = Plan(load()), [], []
-        for dataset in DATASETS:
+        project, requests, reasons = load(), [], []
+        for dataset in loaded.datasets:
             try:
-                decision = _decide(plan, dataset, context.instance)
+                decision = _decide(project.plan(dataset), context.instance)
             except NextturnError as error:
                 decision = str(error)
             if isinstance(decision, str):
@@ -42,16 +44,21 @@ def rebuild_schedule(cron: str, load: Callable[[], Project]) -> dg.ScheduleDefin
     return upstream_changes
 
 
-def _decide(plan: Plan, dataset: str, instance: dg.DagsterInstance) -> dg.RunRequest | str:
-    if not plan.shelf(dataset).history():
+def _assets(plan: DatasetPlan) -> list[dg.AssetKey]:
+    return [dg.AssetKey(stage.name) for stage in plan.with_upstream(plan.recipe.release.name)]
+
+
+def _running() -> None:
+    raise NextturnError("a build is running")
+
+
+def _decide(plan: DatasetPlan, instance: dg.DagsterInstance) -> dg.RunRequest | str:
+    if not plan.shelf.history():
         return "never built, so there is nothing to keep up to date"
-    try:
-        # The lock, unlike a run's status, cannot outlive a killed build.
-        with FileLock(plan.cache.lock_file(dataset), blocking=False):
-            pass
-    except Timeout:
-        return "a build is running"
-    upstream = look_upstream(plan, dataset)
+    # The lock, unlike a run's status, cannot outlive a killed build.
+    with locked(plan.cache.data_dir, plan.dataset, when_held=_running):
+        pass
+    upstream = look_upstream(plan)
     if not upstream.changed:
         return upstream.reason
     attempts = instance.get_run_records(dg.RunsFilter(tags={CHANGE_TAG: upstream.key}))
@@ -64,6 +71,7 @@ def _decide(plan: Plan, dataset: str, instance: dg.DagsterInstance) -> dg.RunReq
         return f"{upstream.reason}, but {len(attempts)} rebuilds failed. Mend that and run `nextturn build --upstream`"
     tags = {CHANGE_TAG: upstream.key, "nextturn/reason": upstream.reason}
     return dg.RunRequest(
-        asset_selection=[dg.AssetKey(stage.name) for stage in with_upstream([dataset])],
-        tags=tags | ({ADOPT_TAG + dataset: upstream.adopt} if upstream.adopt else {}),
+        run_key=f"{upstream.key}-{len(attempts)}",
+        asset_selection=_assets(plan),
+        tags=tags | ({ADOPT_TAG + plan.dataset: upstream.adopt} if upstream.adopt else {}),
     )

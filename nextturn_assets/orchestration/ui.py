@@ -10,20 +10,20 @@ import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import requests
 
 from nextturn_assets.engine.files import replacing, signature
 from nextturn_assets.errors import NextturnError
 from nextturn_assets.orchestration.history import home_of
-from nextturn_assets.settings import OVERRIDES_VARIABLE, Project
+from nextturn_assets.project.project import Project
+from nextturn_assets.project.settings import OVERRIDES_VARIABLE
 
 # Named as in the checkout's workspace.yaml, so that both see the same schedule.
 _WORKSPACE = "load_from:\n  - python_module: {module_name: nextturn_assets.definitions, location_name: nextturn}\n"
 
 
-def serve(project: Project, file: Path, overrides: Mapping[str, Any], port: int) -> int:
+def serve(project: Project, file: Path, overrides: Mapping[str, object], port: int) -> int:
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError:

@@ -1,89 +1,94 @@
 """Writes a release beside the kept ones. It appears whole or not at all, and is never changed afterwards."""
 
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import msgspec
 
-from nextturn_assets.engine.cache import Chart, Check, Entry
+from nextturn_assets.engine.cache import Chart, Entry
 from nextturn_assets.engine.code import library_version
 from nextturn_assets.engine.files import TEMPORARY, flush, sha256_of, temporary_in, write_json
-from nextturn_assets.engine.promises import require, run_checks
+from nextturn_assets.engine.promises import Promise, require, run_checks
+from nextturn_assets.engine.settings import public_values
 from nextturn_assets.engine.tables import Shards
 from nextturn_assets.engine.work import Work
-from nextturn_assets.release.card import CARD, check_notice
+from nextturn_assets.release import card
 from nextturn_assets.release.charts import svg
-from nextturn_assets.release.manifest import LICENCE_NOTICE, MANIFEST, Manifest, Origin, Split, Step
-from nextturn_assets.release.shelf import Shelf
+from nextturn_assets.release.manifest import MANIFEST, Manifest, Origin, Release, SplitFiles, Step
+from nextturn_assets.release.shelf import ID_LENGTH, Shelf
+
+FileContent = Path | str | Callable[[Path], None]
+"""A file to copy, a text, or a function that writes the file."""
+
+
+@dataclass(kw_only=True)
+class Contents:
+    """What a recipe puts in its release."""
+
+    dataset: str
+    settings: msgspec.Struct
+    source: Entry
+    splits: Mapping[str, Shards]
+    """Parquet shards. An empty split is left out, because `datasets` cannot load one."""
+    introduction: str
+    promises: Sequence[Promise[Any]] = ()
+    facts: Callable[[Release], object] | None = None
+    """Gives what the promises are judged on, from the written draft. By default they get that draft itself."""
+    license: str = "unknown"
+    notice: str = ""
+    """The source's terms, and what was changed. By default, that the terms are not known."""
+    tokenizer: Entry | None = None
+    places: Mapping[str, str] = field(default_factory=dict)
+    """How a split's file names start, if not with `data/SPLIT`."""
+    configs: Mapping[str, Mapping[str, str]] | None = None
+    """For each config of the card, its names for the splits. By default one config has them all."""
+    files: Mapping[str, FileContent] = field(default_factory=dict)
+    totals: Mapping[str, int] = field(default_factory=dict)
+    remarks: Sequence[str] = ()
+    charts: Sequence[Chart] = ()
 
 
 def origin_of(entry: Entry) -> Origin:
     return Origin(entry.record.notes["name"], entry.record.notes["revision"], entry.record.digest)
 
 
-def step_of(work: Work, stage: str) -> Step:
-    record = work.inputs[stage].record
-    return Step(stage, record.rows, dict(sorted(record.rejected.items())))
-
-
-def libraries_of(work: Work) -> dict[str, str]:
-    parts = {part for entry in work.inputs.values() for part in entry.record.recipe if part.startswith("library ")}
-    return {name: library_version(name) for name in sorted({"nextturn", *(part.split()[1] for part in parts)})}
-
-
-def funnel_chart(manifest: Manifest, unit: str) -> Chart:
+def assemble(work: Work, contents: Contents) -> None:
+    """A broken promise discards the draft. The release is kept, but it is not this that makes it current."""
+    manifest, shards = _manifest(work, contents)
     kept = {"source": manifest.rows_in} | {step.stage: step.kept for step in manifest.funnel}
-    return Chart("funnel", f"{unit} left after each stage", {"kept": kept})
+    funnel = [Chart("funnel", f"{it.unit.title()} left after each stage", {"kept": kept}) for it in manifest.funnel[:1]]
+    work.record.charts = [*funnel, *contents.charts]
+    configs = contents.configs or {"default": {split: split for split in contents.splits}}
+    files = {
+        **shards,
+        **contents.files,
+        **{f"charts/{chart.name}.svg": svg(chart) for chart in work.record.charts},
+    }
 
-
-def name_shards(splits: Mapping[str, tuple[str, Shards]]) -> tuple[dict[str, Split], dict[str, Path]]:
-    """From each split's file prefix and shards: its manifest entry, and each file's source by its name."""
-    entries: dict[str, Split] = {}
-    files: dict[str, Path] = {}
-    for split, (prefix, shards) in splits.items():
-        # `datasets` cannot load an empty split.
-        if paths := [path for path, size in zip(shards.paths, shards.sizes, strict=True) if size]:
-            names = [f"{prefix}-{number:05}-of-{len(paths):05}.parquet" for number in range(len(paths))]
-            entries[split] = Split(len(shards), names)
-            files |= zip(names, paths, strict=True)
-    return entries, files
-
-
-def assemble(
-    work: Work,
-    manifest: Manifest,
-    card: str,
-    files: Mapping[str, Any],
-    charts: Iterable[Chart],
-    check: Callable[[], list[Check]],
-) -> None:
-    """`files` holds, by name, a path to copy, a text, or a function that writes the file.
-
-    The promises are checked while the draft is written, and a broken one discards it.
-    """
-    notice = SimpleNamespace(licence_notice=lambda: check_notice(manifest, card))
-    work.record.charts = list(charts)
-    contents = {**files, CARD: card, **{f"charts/{chart.name}.svg": svg(chart) for chart in work.record.charts}}
-
-    shelf = Shelf(work.data_dir, manifest.dataset)
+    shelf = Shelf(work.cache.data_dir, manifest.dataset)
     for abandoned in shelf.folder.glob(f"{TEMPORARY}*/"):
         shutil.rmtree(abandoned)
-    draft = temporary_in(shelf.folder)
+    draft = Release(temporary_in(shelf.folder), manifest)
     try:
         with ThreadPoolExecutor(4) as threads:
-            checksums = threads.map(_put, (draft / name for name in contents), contents.values())
-            work.record.checks = require([*check(), *run_checks([LICENCE_NOTICE], notice)])
-            manifest.sha256 = dict(sorted(zip(contents, checksums, strict=True)))
-        write_json(draft / MANIFEST, manifest)
-        flush(draft / MANIFEST)
-        folder = _place(draft, manifest.sha256 | {MANIFEST: sha256_of(draft / MANIFEST)})
+            checksums = threads.map(_put, (draft.folder / name for name in files), files.values())
+            manifest.sha256 = dict(zip(files, checksums, strict=True))
+        checks = run_checks(contents.promises, contents.facts(draft) if contents.facts else draft)
+        # The card does not claim what a setting turned off.
+        promised = [it.text for it, check in zip(contents.promises, checks, strict=True) if check.passed is not None]
+        text = card.render(manifest, shards, configs, contents.introduction, promised, work.record.charts)
+        manifest.sha256 = dict(sorted((manifest.sha256 | {card.CARD: _put(draft.folder / card.CARD, text)}).items()))
+        work.record.checks = require([*checks, card.licence_notice.check(draft)])
+        write_json(draft.folder / MANIFEST, manifest)
+        flush(draft.folder / MANIFEST)
+        folder = _place(draft.folder, manifest.sha256 | {MANIFEST: sha256_of(draft.folder / MANIFEST)})
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        shutil.rmtree(draft.folder, ignore_errors=True)
 
     for name in (*manifest.sha256, MANIFEST):
         work.track_outside(name, folder / name)
@@ -93,12 +98,47 @@ def assemble(
     work.record.notes |= {"release": folder.name, "entries": entries, **manifest.totals}
 
 
-def public_settings(settings: Mapping[str, Any], **replaced: Any) -> dict[str, Any]:
-    public: dict[str, Any] = msgspec.to_builtins({**settings, **replaced}, str_keys=True)
-    return public
+def release_in(entry: Entry) -> Release:
+    """The release that a release stage wrote."""
+    return Release.at(entry.outside[MANIFEST].parent)
 
 
-def _put(path: Path, content: Any) -> str:
+def _manifest(work: Work, contents: Contents) -> tuple[Manifest, dict[str, Path]]:
+    """With the file behind each shard's name."""
+    splits: dict[str, SplitFiles] = {}
+    files: dict[str, Path] = {}
+    for split, shards in contents.splits.items():
+        if paths := [path for path, size in zip(shards.paths, shards.sizes, strict=True) if size]:
+            prefix = contents.places.get(split, f"data/{split}")
+            names = [f"{prefix}-{number:05}-of-{len(paths):05}.parquet" for number in range(len(paths))]
+            splits[split] = SplitFiles(len(shards), names)
+            files |= zip(names, paths, strict=True)
+    records = {stage: entry.record for stage, entry in work.inputs.items()}
+    funnel = [
+        Step(stage, record.kept or 0, dict(sorted(record.rejected.items())), record.unit, record.set_aside)
+        for stage, record in records.items()
+        if record.unit
+    ]
+    libraries = {part.split()[1] for record in records.values() for part in record.parts if part.startswith("library ")}
+    source = origin_of(contents.source)
+    manifest = Manifest(
+        dataset=contents.dataset,
+        source=source,
+        tokenizer=origin_of(contents.tokenizer) if contents.tokenizer else None,
+        license=contents.license,
+        notice=contents.notice or card.unknown_terms(source.name),
+        settings=public_values(contents.settings),
+        libraries={name: library_version(name) for name in sorted({"nextturn", *libraries})},
+        rows_in=sum(step.kept + sum(step.dropped.values()) for step in funnel[:1]),
+        funnel=funnel,
+        splits=splits,
+        totals=dict(contents.totals),
+        remarks=list(contents.remarks),
+    )
+    return manifest, files
+
+
+def _put(path: Path, content: FileContent) -> str:
     path.parent.mkdir(parents=True, exist_ok=True)
     if isinstance(content, Path):
         shutil.copyfile(content, path)
@@ -113,7 +153,7 @@ def _put(path: Path, content: Any) -> str:
 def _place(draft: Path, checksums: Mapping[str, str]) -> Path:
     """An equal release is reused. One that was altered since is left as it is, and the new one goes beside it."""
     for attempt in count(1):
-        folder = draft.with_name(checksums[MANIFEST][:12] + (f"-{attempt}" if attempt > 1 else ""))
+        folder = draft.with_name(checksums[MANIFEST][:ID_LENGTH] + (f"-{attempt}" if attempt > 1 else ""))
         if not folder.exists():
             draft.rename(folder)
             flush(folder.parent)

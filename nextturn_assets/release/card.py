@@ -1,4 +1,4 @@
-"""The parts of a dataset card that both datasets have."""
+"""The parts of a dataset card that every dataset has."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,10 +8,12 @@ import yaml
 
 from nextturn_assets.engine.cache import Chart
 from nextturn_assets.engine.files import FileState, content_digest
-from nextturn_assets.engine.promises import Broken, Promise
-from nextturn_assets.release.manifest import Manifest
+from nextturn_assets.engine.promises import Broken, promise
+from nextturn_assets.engine.settings import SAMPLE
+from nextturn_assets.release.manifest import Manifest, Release
 
 CARD = "README.md"
+FEWEST_TASKS, FEWEST_PEOPLE = 100, 30
 
 
 def literal(text: object) -> str:
@@ -28,12 +30,16 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join([line(header), line(["---"] * len(header)), *map(line, rows)])
 
 
+def _counts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"`{name}` {count:,}" for name, count in counts.items())
+
+
 def render(
     manifest: Manifest,
     shards: Mapping[str, Path],
     configs: Mapping[str, Mapping[str, str]],
     introduction: str,
-    promises: Iterable[Promise],
+    promises: Iterable[str],
     charts: Iterable[Chart],
 ) -> str:
     """`configs` maps each config's split names to the manifest's."""
@@ -60,34 +66,53 @@ def render(
     }
     origins = {"Source": manifest.source, "Tokenizer": manifest.tokenizer}
     funnel = [
-        (f"`{step.stage}`", step.kept, ", ".join(f"`{reason}` {count:,}" for reason, count in step.dropped.items()))
+        (f"`{step.stage}`", f"{step.kept:,} {step.unit}", _counts(step.dropped), _counts(step.set_aside))
         for step in manifest.funnel
     ]
+    totals = [(name.replace("_", " "), count) for name, count in manifest.totals.items()]
     sections = [
         f"---\n{yaml.safe_dump(header, sort_keys=False)}---",
         f"# nextturn {manifest.dataset}",
         introduction,
         table(("Split", "Rows"), ((f"`{name}`", split.rows) for name, split in manifest.splits.items())),
-        table(("Total", "Count"), ((name.replace("_", " "), count) for name, count in manifest.totals.items())),
+        *([table(("Total", "Count"), totals)] if totals else []),
         *manifest.remarks,
         "## How it was built",
         "\n".join(
             f"- {kind}: {literal(it.name)}, revision {literal(it.revision)}" for kind, it in origins.items() if it
         ),
         "`manifest.json` has every setting, the library versions and each file's SHA-256.",
-        table(("Stage", "Kept", "Dropped"), [("source", manifest.rows_in, ""), *funnel]),
+        table(("Stage", "Kept", "Dropped", "In other splits"), [("source", manifest.rows_in, "", ""), *funnel]),
         *(f"![{chart.title}](charts/{chart.name}.svg)" for chart in charts),
         "## Promises",
         "`nextturn verify` checks these on any copy of this folder.",
-        "\n".join(f"- {promise.text}" for promise in promises),
+        "\n".join(f"- {text}" for text in promises),
         "## Licence and credit",
         manifest.notice,
     ]
     return "\n\n".join(sections) + "\n"
 
 
-def check_notice(manifest: Manifest, card: str) -> None:
+@promise("The card states the source's terms, credits it and says what was changed.")
+def licence_notice(release: Release) -> None:
+    file, manifest = release.folder / CARD, release.manifest
+    card = file.read_text("utf-8", "replace") if file.is_file() else ""
     if not manifest.notice or manifest.notice not in card:
         raise Broken("the card lacks the licence notice")
     if f"\nlicense: {manifest.license}\n" not in card:
         raise Broken(f"the card's metadata does not say `license: {manifest.license}`")
+
+
+def unknown_terms(source: str) -> str:
+    if source == SAMPLE:
+        return "Made from nextturn's invented sample, which no real person wrote."
+    return f"Made from {literal(source)}, whose licence nextturn does not know: check it before sharing."
+
+
+def too_small(split: str, tasks: int, people: int, remedy: str) -> list[str]:
+    """A remark if scores on a split would mean little. Intervals resample people, so they count as much as tasks."""
+    if tasks >= FEWEST_TASKS and people >= FEWEST_PEOPLE:
+        return []
+    size = f"{tasks:,} task{'s' * (tasks != 1)} of {people:,} {'person' if people == 1 else 'people'}"
+    wanted = f"{FEWEST_TASKS} tasks of {FEWEST_PEOPLE} people"
+    return [f"`{split}` is too small to trust: it has {size}, where scores need about {wanted}. {remedy}"]

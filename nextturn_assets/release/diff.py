@@ -1,7 +1,9 @@
 """What differs between two releases of a dataset."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import msgspec
@@ -10,11 +12,13 @@ from xxhash import xxh3_128_intdigest
 from nextturn_assets.release.jsonl import rows_in
 from nextturn_assets.release.manifest import Release
 
-_STAMPS = ("source_name", "source_revision")
+RowDigests = dict[str, dict[str, int]]
+"""For each row's id, its digest in each split that it has a form in. The last is its most specific split."""
 
 
-def diff(old: Release, new: Release) -> dict[str, Any]:
-    before, after = _digests(old), _digests(new)
+def diff(old: Release, new: Release, id_column: str, stamps: Container[str] = ()) -> dict[str, Any]:
+    """`id_column` may be a dotted path. Columns in `stamps` are no part of a row's content."""
+    before, after = (_digests(release, id_column, stamps) for release in (old, new))
     common = sorted(before.keys() & after.keys())
     settings_before, settings_after = _settings(old), _settings(new)
     return {
@@ -22,7 +26,7 @@ def diff(old: Release, new: Release) -> dict[str, Any]:
         "new": new.id,
         "added": sorted(after.keys() - before.keys()),
         "removed": sorted(before.keys() - after.keys()),
-        "changed": [id for id in common if any(after[id].get(form, it) != it for form, it in before[id].items())],
+        "changed": [id for id in common if _changed(before[id], after[id])],
         "moved": [
             {"id": id, "from": _split(before[id]), "to": _split(after[id])}
             for id in common
@@ -36,17 +40,21 @@ def diff(old: Release, new: Release) -> dict[str, Any]:
     }
 
 
-def _digests(release: Release) -> dict[str, dict[str, int]]:
-    """For each row's id, its digest in each form that it has. The last form is its most specific split."""
-    rows: dict[str, dict[str, int]] = defaultdict(dict)
+def _digests(release: Release, id_column: str, stamps: Container[str]) -> RowDigests:
+    rows: RowDigests = defaultdict(dict)
     for split in release.manifest.splits:
         for row in rows_in(release.files(split)):
-            digest = xxh3_128_intdigest(msgspec.json.encode([row[key] for key in row if key not in _STAMPS]))
-            forms = rows[row["conversation_id"] if "conversation_id" in row else row["extra_info"]["user_id_hash"]]
-            if split in ("source_examples", "fewshot_demonstrations"):
-                forms["plain"] = digest
-            forms[split] = digest
+            content = {key: value for key, value in row.items() if key not in stamps}
+            rows[str(reduce(getitem, id_column.split("."), row))][split] = xxh3_128_intdigest(
+                msgspec.json.encode(content)
+            )
     return rows
+
+
+def _changed(before: Mapping[str, int], after: Mapping[str, int]) -> bool:
+    """In the splits that it stays in or, if there is none, in its first form."""
+    pairs = [(before[split], after[split]) for split in before.keys() & after.keys()]
+    return any(old != new for old, new in pairs or [(next(iter(before.values())), next(iter(after.values())))])
 
 
 def _split(forms: Mapping[str, int]) -> str:

@@ -2,18 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
-from nextturn_assets.engine.promises import Promise
 from nextturn_assets.errors import NextturnError, unknown
-from nextturn_assets.settings import DATASETS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 RAW = "raw/"
-LICENCE_NOTICE = Promise("licence_notice", "The card states the source's terms, credits it and says what was changed.")
 
 
 class Origin(msgspec.Struct):
@@ -26,9 +23,12 @@ class Step(msgspec.Struct):
     stage: str
     kept: int
     dropped: dict[str, int]
+    unit: str = "rows"
+    set_aside: dict[str, int] = {}
+    """What the stage left to other splits, by their name."""
 
 
-class Split(msgspec.Struct):
+class SplitFiles(msgspec.Struct):
     rows: int
     files: list[str]
 
@@ -46,10 +46,20 @@ class Manifest(msgspec.Struct, kw_only=True):
     libraries: dict[str, str]
     rows_in: int
     funnel: list[Step]
-    splits: dict[str, Split]
+    splits: dict[str, SplitFiles]
     totals: dict[str, int]
     remarks: list[str] = []
     sha256: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Split:
+    """What a recipe says of one of its splits."""
+
+    name: str
+    use: Literal["train", "evaluate"]
+    within: str | None = None
+    """The stored split whose rows hold its tasks, if it has no files of its own."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +80,7 @@ class Release:
             raise NextturnError(f"The {MANIFEST} of {folder.name} is damaged: {error}") from None
         listed = {name for split in manifest.splits.values() for name in split.files}
         escapes = any(name.startswith("/") or ".." in PurePosixPath(name).parts for name in manifest.sha256)
-        if escapes or not listed <= manifest.sha256.keys() or manifest.dataset not in DATASETS:
+        if escapes or not listed <= manifest.sha256.keys():
             raise NextturnError(f"The {MANIFEST} of {folder.name} is damaged: it names files that are not its own.")
         # Resolved, so that a reader is not switched to another release half way.
         return cls(folder.resolve(), manifest)

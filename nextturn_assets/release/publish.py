@@ -6,14 +6,16 @@ from typing import Any
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, errors
 
+from nextturn_assets.engine.promises import Check
 from nextturn_assets.errors import NextturnError, some
 from nextturn_assets.release.manifest import MANIFEST, RAW, Release
-from nextturn_assets.release.verify import verify
 from nextturn_assets.sources import hub
 
 
-def publish(release: Release, repo: str, *, public: bool, with_raw: bool, dry_run: bool) -> dict[str, Any]:
-    if broken := [f"{check.name}: {check.detail}" for check in verify(release) if check.passed is False]:
+def publish(
+    release: Release, checks: list[Check], repo: str, *, public: bool, with_raw: bool, dry_run: bool
+) -> dict[str, Any]:
+    if broken := [f"{check.name}: {check.detail}" for check in checks if check.passed is False]:
         raise NextturnError(f"The release does not verify, so nothing was uploaded. {'; '.join(broken)}")
     api, what = HfApi(), f"Cannot publish to {repo}"
     names = [name for name in (*release.manifest.sha256, MANIFEST) if with_raw or not name.startswith(RAW)]

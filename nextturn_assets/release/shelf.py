@@ -1,15 +1,21 @@
 """Where a dataset's releases are kept, which is current, and how each came about."""
 
-from contextlib import suppress
+import filecmp
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
 
-from nextturn_assets.engine.files import point, write_json
+from nextturn_assets.engine.files import json_bytes, replacing, sha256_of
+from nextturn_assets.engine.links import files_in, point
+from nextturn_assets.engine.locks import locked
 from nextturn_assets.errors import NextturnError, unknown
 from nextturn_assets.release.manifest import MANIFEST, Release
+
+ID_LENGTH = 12
+_ID = re.compile(rf"[0-9a-f]{{{ID_LENGTH}}}(-\d+)?")
 
 
 class Build(msgspec.Struct, frozen=True):
@@ -49,15 +55,20 @@ class Shelf:
     def ids(self) -> list[str]:
         """The kept releases, from the one that was current longest ago."""
         recency = {build.release: number for number, build in enumerate(self.history())}
-        kept = [file.parent.name for file in self.folder.glob(f"[0-9a-f]*/{MANIFEST}")]
+        folders = (file.parent for file in self.folder.glob(f"*/{MANIFEST}"))
+        kept = [folder.name for folder in folders if _ID.fullmatch(folder.name) and not folder.is_symlink()]
         return sorted(kept, key=lambda id: (recency.get(id, -1), id))
+
+    def current_id(self) -> str | None:
+        """The kept release that the link leads to, or that a copy in the link's place is a copy of."""
+        if self.link.is_symlink():
+            return next((id for id in self.ids() if (self.folder / id).resolve() == self.link.resolve()), None)
+        return self._original_of(self.link)
 
     def open(self, name: str | None = None) -> Release:
         """The current release, or one by its id, the start of its id, or its path."""
         if name is None:
-            if not self.link.exists():
-                raise NextturnError(f"There is no {self.dataset} release yet. Run `nextturn build {self.dataset}`.")
-            return Release.at(self.link.resolve())
+            return Release.at(self._current_folder())
         matches = [name] if name in self.ids() else [id for id in self.ids() if id.startswith(name)]
         if len(matches) != 1 and not Path(name).is_dir():
             raise unknown(f"{self.dataset} release", name, self.ids())
@@ -67,24 +78,35 @@ class Shelf:
         return release
 
     def is_current(self, build: Build) -> bool:
-        return self._is_last(build) and self.link.resolve() == (self.folder / build.release).resolve()
+        return self._is_last(build) and self.current_id() == build.release
 
     def switch(self, build: Build) -> None:
-        point(self.link, self.folder / build.release)
-        if not self._is_last(build):
+        """The one place where a release becomes current."""
+        with locked(self.data_dir, f"switch-{self.dataset}", when_held=lambda: None):
             stamped = msgspec.structs.replace(build, time=datetime.now(UTC).isoformat(timespec="milliseconds"))
-            write_json(self.folder / "history.json", [*self.history(), stamped])
+            # The history is written first and renamed last, so that a full disk changes neither it nor the link.
+            with replacing(self.folder / "history.json") as draft:
+                draft.write_bytes(json_bytes(self.history() + ([] if self._is_last(build) else [stamped])))
+                point(self.link, self.folder / build.release, MANIFEST, self._is_spare)
 
-    def remove(self, id: str) -> int:
-        """Delete the files that a release's manifest lists, and return the bytes freed."""
-        release, freed = Release.at(self.folder / id), 0
-        for name in (*release.manifest.sha256, MANIFEST):
-            with suppress(OSError):
-                freed += (release.folder / name).stat().st_size
-                (release.folder / name).unlink()
-                for parent in Path(id, name).parents[:-1]:
-                    (self.folder / parent).rmdir()
-        return freed
+    def _current_folder(self) -> Path:
+        if id := self.current_id():
+            return self.folder / id
+        if (self.link / MANIFEST).exists():
+            return self.link.resolve()
+        # Some ways of copying a project lose its links.
+        for build in self.history()[-1:]:
+            if build.release in self.ids():
+                return self.folder / build.release
+        raise NextturnError(f"There is no {self.dataset} release yet. Run `nextturn build {self.dataset}`.")
+
+    def _original_of(self, copy: Path) -> str | None:
+        start = sha256_of(copy / MANIFEST)[:ID_LENGTH] if (copy / MANIFEST).is_file() else None
+        return next((id for id in reversed(self.ids()) if id[:ID_LENGTH] == start), None)
+
+    def _is_spare(self, copy: Path) -> bool:
+        names, id = files_in(copy), self._original_of(copy)
+        return id is not None and len(filecmp.cmpfiles(copy, self.folder / id, names, shallow=False)[0]) == len(names)
 
     def _is_last(self, build: Build) -> bool:
         return any(msgspec.structs.replace(last, time="") == build for last in self.history()[-1:])

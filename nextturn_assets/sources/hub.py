@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 from huggingface_hub import HfApi, errors, hf_hub_download, snapshot_download
 
-from nextturn_assets.errors import NextturnError
+from nextturn_assets.errors import NextturnError, PassingFault
 from nextturn_assets.sources.retries import is_busy, retrying
 
 Result = TypeVar("Result")
@@ -21,7 +21,7 @@ def call(what: str, request: Callable[[], Result]) -> Result:
     except Exception as error:
         if (reason := _explain(error)) is None:
             raise
-        raise NextturnError(f"{what}: {reason}") from None
+        raise (PassingFault if _passing(error) else NextturnError)(f"{what}: {reason}") from None
 
 
 def _causes(error: BaseException | None) -> list[BaseException]:

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from nextturn_assets.engine.cache import Cache
+from nextturn_assets.engine.settings import SAMPLE
 from nextturn_assets.errors import NextturnError
-from nextturn_assets.settings import SAMPLE, SAMPLE_FOLDER, WINNING_ARGS, Project
 from nextturn_assets.sources.names import is_data
 
+WINNING_ARGS = "convokit://winning-args-corpus"
 WINNING_ARGS_PATH = "/convokit/datasets/winning-args-corpus/winning-args-corpus.zip"
 TOKENIZER_FILES = ("*token*", "config.json", "vocab*", "merges.txt", "*.model", "tekken.json", "bpe.codes")
-_SAMPLES = {"followups": "conversations.csv", "chiron": "forum"}
 
 
 @dataclass(frozen=True)
@@ -57,18 +58,17 @@ def public_name(source: str) -> str:
     return Path(source).name or "local files"
 
 
-def local_source(project: Project, dataset: str) -> dict[str, Path] | None:
+def local_source(source: str | None, sample: Path | None, cache: Cache) -> dict[str, Path] | None:
     """A local source's files by name, or None if the source is remote."""
-    source = project.of(dataset).source
+    if source is None:
+        raise NextturnError("The `source` setting is not set. `nextturn init FILE` writes it for a file of yours.")
     if "://" in source:
         return None
-    path = SAMPLE_FOLDER / _SAMPLES[dataset] if source == SAMPLE else project.path(source)
-    files = files_at(path, project.data_dir)
+    path = sample if sample and source == SAMPLE else cache.project_dir / Path(source).expanduser()
+    files = files_at(path, cache.data_dir)
     if not files:
         problem = "holds no CSV, JSON or Parquet file" if path.is_dir() else "does not exist"
-        raise NextturnError(
-            f"The {dataset} source {_short(source)} {problem}. Paths are relative to the settings file."
-        )
+        raise NextturnError(f"The source {short(source)} {problem}. Paths are relative to the settings file.")
     return files
 
 
@@ -91,21 +91,10 @@ def files_at(path: Path, data_dir: Path | None = None) -> dict[str, Path]:
     return {name: file for name, file in files.items() if not any(map(file.is_relative_to, own))}
 
 
-def local_tokenizer(project: Project) -> dict[str, Path] | None:
-    """A local tokenizer's files by name, or None if it is on the Hub."""
-    name = project.settings.followups.tokenizer
-    folder = SAMPLE_FOLDER / "tokenizer" if name == SAMPLE else project.path(name)
-    if not folder.exists() and re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?(@.+)?", name):
-        return None
-    if files := tokenizer_files(folder):
-        return files
-    raise NextturnError(f"The tokenizer {_short(name)} is neither a Hub id nor a folder that holds a tokenizer.")
-
-
 def tokenizer_files(folder: Path) -> dict[str, Path]:
     return {file.name: file for pattern in TOKENIZER_FILES for file in sorted(folder.glob(pattern)) if file.is_file()}
 
 
-def _short(location: str) -> str:
+def short(location: str) -> str:
     """Messages end up in the run log, which holds no local folder."""
     return f"…/{Path(location).name}" if Path(location).is_absolute() else location

@@ -1,23 +1,37 @@
-"""The first stage of either dataset: have the source's files at hand, and note where they came from."""
+"""The first stage of any dataset: have the source's files at hand, and note where they came from."""
 
 import contextlib
 import sys
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 from platformdirs import user_cache_path
 
-from nextturn_assets.engine.cache import Entry
+from nextturn_assets.engine.cache import Cache, Entry
 from nextturn_assets.engine.files import FileState
+from nextturn_assets.engine.stage import Stage
 from nextturn_assets.engine.tables import listing
 from nextturn_assets.engine.work import Work
 from nextturn_assets.errors import NextturnError, needs_extra
 from nextturn_assets.sources.archives import SourceFile, unpack
-from nextturn_assets.sources.location import HubPath, files_at, hub_path, public_name, url_of
+from nextturn_assets.sources.location import HubPath, files_at, hub_path, local_source, public_name, url_of
 from nextturn_assets.sources.names import DATA_SUFFIXES, is_data
 
+if TYPE_CHECKING:
+    from nextturn_assets.sources.settings import SourceSettings
 
-def run(work: Work, *, source: str, local: dict[str, FileState] | None, adopted: str | None) -> None:
+
+def source_stage(name: str, sample: Path | None = None) -> Stage:
+    """A recipe's first stage. `sample` is what `source = "sample"` stands for."""
+
+    def files(settings: "SourceSettings", cache: Cache) -> dict[str, Path] | None:
+        return local_source(settings.source, sample, cache)
+
+    return Stage(name, _fetch, "a file of the source", inputs=(), kind="source", local=files)
+
+
+def _fetch(work: Work, *, source: str, local: dict[str, FileState] | None, adopted: str | None) -> None:
     revision, files = "local", {name: Path(state.path) for name, state in (local or {}).items()}
     if place := hub_path(source):
         revision, files = _from_hub(place, adopted)
@@ -38,12 +52,8 @@ def run(work: Work, *, source: str, local: dict[str, FileState] | None, adopted:
     work.record.notes |= {"name": public_name(source), "revision": revision}
 
 
-def raw_files(entry: Entry) -> dict[str, Path]:
-    return {name: entry.folder / file.path for name, file in entry.record.outside.items()}
-
-
 def source_files(entry: Entry) -> list[SourceFile]:
-    return unpack(raw_files(entry).items())
+    return unpack(entry.outside.items())
 
 
 def _from_hub(place: HubPath, adopted: str | None) -> tuple[str, dict[str, Path]]:

@@ -9,7 +9,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from nextturn_assets.engine.files import TEMPORARY, digest_of, sha256_of, temporary_in, write_json
-from nextturn_assets.errors import NextturnError
+from nextturn_assets.errors import NextturnError, PassingFault
 from nextturn_assets.sources.location import public_url
 from nextturn_assets.sources.retries import is_busy, retrying
 
@@ -61,7 +61,8 @@ def _download(url: str, *, conditional: bool) -> str:
             return retrying(_passing)(_attempt, url, conditional)
     except requests.RequestException as error:
         cause = "the connection failed" if error.response is None else f"it answered HTTP {error.response.status_code}"
-        raise NextturnError(f"Cannot download {public_url(url)}: {cause}. Check the address and the network.") from None
+        kind = PassingFault if _passing(error) else NextturnError
+        raise kind(f"Cannot download {public_url(url)}: {cause}. Check the address and the network.") from None
 
 
 def _attempt(url: str, conditional: bool) -> str:

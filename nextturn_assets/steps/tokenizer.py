@@ -1,16 +1,20 @@
 """Resolves the tokenizer as transformers does, into a folder that later stages count with."""
 
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from nextturn_assets.engine.files import FileState
+from nextturn_assets.engine.settings import SAMPLE
+from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import listing
 from nextturn_assets.engine.work import Work
 from nextturn_assets.errors import NextturnError
-from nextturn_assets.sources.location import TOKENIZER_FILES, tokenizer_files
-from nextturn_assets.steps.tokens import config_of, count_tokens, outline
+from nextturn_assets.sources.location import TOKENIZER_FILES, short, tokenizer_files
+from nextturn_assets.steps.tokens import TOKENIZER_LIBRARIES, config_of, count_tokens, outline
 
+SAMPLE_TOKENIZER = Path(__file__).with_name("sample_tokenizer")
 _AS_SAVED_CLASSES = ("TokenizersBackend", "PreTrainedTokenizerFast")
 _HARMLESS_KEYS = {
     "backend",
@@ -25,7 +29,28 @@ _HARMLESS_KEYS = {
 }
 
 
-def run(work: Work, *, tokenizer: str, local: dict[str, FileState] | None) -> None:
+def local_tokenizer(name: str, base: Path) -> dict[str, Path] | None:
+    """A local tokenizer's files by name, or None if it is on the Hub."""
+    folder = SAMPLE_TOKENIZER if name == SAMPLE else base / Path(name).expanduser()
+    if not folder.exists() and re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?(@.+)?", name):
+        return None
+    if files := tokenizer_files(folder):
+        return files
+    raise NextturnError(f"The tokenizer {short(name)} is neither a Hub id nor a folder that holds a tokenizer.")
+
+
+def public_tokenizer(name: str) -> str:
+    """Without a pin or a local folder."""
+    return name.partition("@")[0] if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(@.+)?", name) else Path(name).name
+
+
+@stage(
+    row="a file of the tokenizer, as transformers resolves it",
+    kind="download",
+    libraries=TOKENIZER_LIBRARIES,
+    local=lambda settings, cache: local_tokenizer(settings.tokenizer, cache.project_dir),
+)
+def tokenizer(work: Work, *, tokenizer: str, local: dict[str, FileState] | None) -> None:
     if local:
         folder, name, revision = Path(next(iter(local.values())).path).parent, Path(tokenizer).name, "local"
     else:

@@ -11,6 +11,7 @@ import numpy as np
 
 from nextturn_assets.engine.tables import Ints
 
+TOKENIZER_LIBRARIES = ("transformers", "tokenizers", "fastokens")
 _GPT2 = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": True}
 _LLAMA3_WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"

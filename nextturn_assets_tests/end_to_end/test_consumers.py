@@ -11,9 +11,8 @@ import pytest
 from lm_eval.tasks import TaskManager
 
 from nextturn_assets import build
-from nextturn_assets.settings import SAMPLE_FOLDER
 from nextturn_assets_tests.loopback import Server
-from nextturn_assets_tests.support import json_lines, run
+from nextturn_assets_tests.support import SAMPLE_FORUM, json_lines, run
 
 
 def test_datasets_loads_both_releases(sample):
@@ -33,7 +32,7 @@ def test_datasets_does_not_serve_an_older_release_from_its_cache(bench):
 
 
 def test_jsonl_reads_back_equal_to_the_parquet(bench):
-    shutil.copytree(SAMPLE_FOLDER / "forum", bench.folder / "forum")
+    shutil.copytree(SAMPLE_FORUM, bench.folder / "forum")
     file = bench.folder / "forum/utterances.jsonl"
     file.write_text(file.read_text().replace("Toast", "Toast\\u2028\\u0085"))
     bench.set("chiron", source="forum", jsonl=True, compression="none").build("chiron")
@@ -63,7 +62,7 @@ def corpus(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     from convokit import Corpus
 
-    folder = shutil.copytree(SAMPLE_FOLDER / "forum", tmp_path / "corpus")
+    folder = shutil.copytree(SAMPLE_FORUM, tmp_path / "corpus")
     # A dump holds only the fields that the index lists.
     listed = {
         "utterances": {"subreddit": str(str)},
@@ -118,7 +117,7 @@ def test_other_corpus_names_resolve_through_convokit(bench, sample, corpus, monk
 
 
 def test_the_commands_import_nothing_heavy():
-    code = "import sys, nextturn_assets.cli, nextturn_assets.pipeline.plan; print(*sys.modules)"
+    code = "import sys, nextturn_assets.cli; print(*sys.modules)"
     assert not {"dagster", "pyarrow", "pandas", "numpy", "huggingface_hub"} & set(
         run(sys.executable, "-c", code).stdout.split()
     )

@@ -7,14 +7,13 @@ import sys
 import pytest
 
 from nextturn_assets.cli import nextturn
-from nextturn_assets.cli.template import settings_text
-from nextturn_assets.pipeline.graph import STAGES
-from nextturn_assets.pipeline.why import REASONS
+from nextturn_assets.project.settings import settings_type
+from nextturn_assets.project.template import settings_text
 from nextturn_assets.recipes.followups.rendering import SCHEMA
-from nextturn_assets.settings import COMMUNITY_ALIGNMENT, PINNED_CHATS, PINNED_TOKENIZER, Settings
+from nextturn_assets.recipes.followups.settings import COMMUNITY_ALIGNMENT, PINNED_CHATS, PINNED_TOKENIZER
 from nextturn_assets_tests.loopback import Server
 from nextturn_assets_tests.sources.test_remote import corpus_zip
-from nextturn_assets_tests.support import ROOT, SAMPLE_CSV, SAMPLE_TOKENIZER, SMALL_MODEL, run
+from nextturn_assets_tests.support import ROOT, SAMPLE_CSV, SAMPLE_TOKENIZER, SMALL_MODEL, STAGES, run
 
 PAGES = {page.stem: page.read_text("utf-8") for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
 # Set-up, servers and benchmarks: CI runs the first, and test_dagster and test_resilience start the second.
@@ -75,9 +74,13 @@ def test_the_evaluation_page_runs(bench, downloaded):
 
 def test_the_manual_names_everything():
     manual = "".join(PAGES.values())
-    assert [name for name in (*STAGES, *REASONS, *SCHEMA.names) if name not in manual] == []
+    assert [
+        name
+        for name in (*STAGES, *(reason for stage in STAGES.values() for reason in stage.drops), *SCHEMA.names)
+        if name not in manual
+    ] == []
     assert [name for name in nextturn.commands if f"| `{name}" not in PAGES["commands"]] == []
-    assert blocks("settings", "toml") == [settings_text(Settings()).replace("\n\n#", "\n#")]
+    assert blocks("settings", "toml") == [settings_text(settings_type()()).replace("\n\n#", "\n#")]
     for page, text in PAGES.items():
         for link in re.findall(r"\]\((?!http)([^)#]+)", text):
             assert ((ROOT if page == "README" else ROOT / "docs") / link).exists()

@@ -14,12 +14,9 @@ from distributed import Client
 
 from benchmarks.inputs import write_chats, write_forum
 from benchmarks.ui_run import free_port
-from nextturn_assets.engine.cache import Cache, Entry
-from nextturn_assets.pipeline.graph import with_upstream
+from nextturn_assets.recipes.registry import verify
 from nextturn_assets.release.manifest import Release
-from nextturn_assets.release.verify import verify
-from nextturn_assets.settings import DATASETS
-from nextturn_assets_tests.support import DEFAULT_CHIRON, Bench, eventually
+from nextturn_assets_tests.support import DATASETS, DEFAULT_CHIRON, Bench, eventually, with_upstream
 
 
 def start(bench, *arguments):
@@ -39,7 +36,7 @@ def assert_releases_whole(bench):
 
 
 def digests(bench):
-    return {stage.name: Cache(bench.data).current(stage.name).record.digest for stage in with_upstream(DATASETS)}
+    return {stage.name: bench.project.cache.current(stage.name).record.digest for stage in with_upstream(DATASETS)}
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +69,7 @@ def test_killed_builds_leave_nothing_broken(tmp_path, medium, kills):
             # The pipes close only when the builder and its workers have ended too.
             build.communicate(timeout=60)
         assert_releases_whole(bench)
-        finished = {folder.parent.name for folder in bench.data.glob("cache/*/*") if Entry.at(folder)}
+        finished = {folder.parent.name for folder in bench.data.glob("cache/*/*") if bench.project.cache.entry(folder)}
         assert set(finish(start(bench))["cached"]) == finished
         assert digests(bench) == digests(local)
 

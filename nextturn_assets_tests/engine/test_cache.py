@@ -9,12 +9,16 @@ import pytest
 
 from benchmarks import layouts
 from nextturn_assets.engine.files import FileState
-from nextturn_assets.pipeline.graph import STAGES, with_upstream
-from nextturn_assets.pipeline.plan import Plan
 from nextturn_assets.recipes.followups import conversations
-from nextturn_assets.settings import DATASETS
 from nextturn_assets.sources import pieces
-from nextturn_assets_tests.support import ROOT, SAMPLE_TOKENIZER, Bench, run, sample_chats
+from nextturn_assets_tests.support import (
+    DATASETS,
+    ROOT,
+    SAMPLE_TOKENIZER,
+    Bench,
+    run,
+    sample_chats,
+)
 
 
 @pytest.fixture
@@ -23,22 +27,18 @@ def built(bench):
     return bench
 
 
-def states(bench):
-    return {it.stage.name: (it.state, it.reason) for it in Plan(bench.project).statuses(with_upstream(DATASETS))}
-
-
 def test_a_second_build_computes_nothing_even_after_a_move(built, tmp_path):
     assert built.build(*DATASETS) == []
-    assert {state for state, _ in states(built).values()} == {"fresh"}
+    assert {state for state, _ in built.states().values()} == {"fresh"}
     moved = Bench(built.folder.rename(tmp_path / "moved")).set("followups", source="chats.csv")
-    assert moved.build(*DATASETS) == ["raw_source", "followups_release"]
+    assert moved.build(*DATASETS) == []
 
 
 def test_a_changed_budget_recomputes_from_the_prefix_on(built):
     first = built.release("followups").id
     built.set("followups", validation_tokens=500)
-    assert states(built)["validation_prefix"] == ("stale", "setting followups.validation_tokens changed")
-    assert states(built)["validation"] == ("stale", "waits for validation_prefix")
+    assert built.states()["validation_prefix"] == ("stale", "setting followups.validation_tokens changed")
+    assert built.states()["validation"] == ("stale", "waits for validation_prefix")
     assert built.build(*DATASETS) == ["validation_prefix", "validation", "finetuning", "followups_release"]
     assert built.set("followups", validation_tokens=1000).build(*DATASETS) == []
     assert built.release("followups").id == first
@@ -65,7 +65,7 @@ def test_equal_output_stops_the_rebuild_but_the_card_follows(built):
 def test_a_changed_ratio_does_not_read_the_archive_again(built):
     computed = built.set("chiron", val_ratio=0.3).build(*DATASETS)
     assert computed[0] == "chiron_user_splits"
-    assert {STAGES[name].dataset for name in computed} == {"chiron"}
+    assert {name.partition("_")[0] for name in computed} == {"chiron"}
 
 
 def test_an_edit_is_noticed_even_with_the_same_size_and_time(built, monkeypatch):
@@ -87,7 +87,7 @@ def test_a_deleted_or_damaged_file_is_made_again(built, stage, damage):
     file = next((built.data / "assets" / stage).glob("_record.json" if damage == "record" else "rows-*"))
     content = file.read_bytes()
     file.unlink() if damage == "delete" else file.write_bytes(bytes([content[0] ^ 1]) + content[1:])
-    assert states(built)[stage][0] != "fresh"
+    assert built.states()[stage][0] != "fresh"
     assert built.build(*DATASETS) == [stage]
     assert damage == "record" or file.read_bytes() == content
 

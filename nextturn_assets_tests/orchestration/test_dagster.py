@@ -16,11 +16,8 @@ import yaml
 
 from benchmarks.ui_run import free_port
 from nextturn_assets.definitions import defs
-from nextturn_assets.engine.cache import Cache
 from nextturn_assets.orchestration.history import INSTANCE_SETTINGS, home_of
-from nextturn_assets.pipeline.graph import STAGES, with_upstream
-from nextturn_assets.pipeline.plan import Plan
-from nextturn_assets_tests.support import ROOT, SAMPLE_CSV, eventually, run, sample_chats
+from nextturn_assets_tests.support import ROOT, SAMPLE_CSV, STAGES, eventually, run, sample_chats, with_upstream
 
 UP_TO_VALIDATION = {stage.name for stage in with_upstream(["validation"])}
 
@@ -103,7 +100,7 @@ def test_dagster_and_the_cli_share_what_is_fresh_and_stale(bench):
         assert eventually(lambda: assets_that_are("STALE", ask)) == {"eligible_rows", "followups_release"}
         materialize(bench, "eligible_rows*")
         assert assets_that_are("FRESH", ask) == everything | {"followups_audit"}
-    assert {status.state for status in Plan(bench.project).statuses(with_upstream(["followups"]))} == {"fresh"}
+    assert {it["state"] for it in bench.json("status", "followups")["assets"].values()} == {"fresh"}
 
 
 def test_two_commands_at_once_on_a_new_data_folder(bench):
@@ -172,7 +169,7 @@ def test_the_schedule_rebuilds_once_for_a_change_and_gives_up_after_three_failur
         assert [tick(), tick(), tick()] == [[False]] * 3
         assert "3 rebuilds failed" in tick()
     assert bench.release("followups") == good
-    assert Cache(bench.data).current("followups_audit") is None
+    assert bench.project.cache.current("followups_audit") is None
 
 
 @pytest.mark.heavy
@@ -180,7 +177,7 @@ def test_the_daemon_follows_a_branch_there_and_back(bench, hub):
     first = hub.commit("org/chats", {"chats.csv": SAMPLE_CSV.read_bytes()})
     bench.set(schedule="* * * * *").set("followups", source=f"hf://datasets/org/chats@{first}/chats.csv", follow="main")
     bench.cli("build", "followups")
-    shelf = Plan(bench.project).shelf("followups")
+    shelf = bench.project.shelf("followups")
     with serving(bench, "nextturn", "ui"), dg.DagsterInstance.from_config(str(home_of(bench.data))) as instance:
 
         def skips():

@@ -12,9 +12,8 @@ from benchmarks.measure import differing_splits
 from nextturn_assets.evaluation.tasks import tasks_of
 from nextturn_assets.recipes.chiron import splits, writing
 from nextturn_assets.recipes.chiron.cleaning import clean, post_body
-from nextturn_assets.settings import SAMPLE_FOLDER
 from nextturn_assets.sources import pieces
-from nextturn_assets_tests.support import DEFAULT_CHIRON, Bench, comment, crowd, sample_forum
+from nextturn_assets_tests.support import DEFAULT_CHIRON, SAMPLE_FORUM, Bench, comment, crowd, sample_forum
 
 
 @pytest.fixture(scope="module")
@@ -205,7 +204,7 @@ def zipped(bench, members):
 
 
 def sample_members(prefix=""):
-    return {prefix + file.name: file.read_bytes() for file in (SAMPLE_FOLDER / "forum").iterdir()}
+    return {prefix + file.name: file.read_bytes() for file in SAMPLE_FORUM.iterdir()}
 
 
 def truncated(bench):

@@ -71,8 +71,8 @@ def test_why_accounts_for_every_sample_row(sample):
     assert [fates[id]["reason"] for id in ("1032", "1033", "1034")] == [
         f"{it}_too_long" for it in ("prompt", "target", "text")
     ]
-    assert any("opens with the validation" in fate.get("explanation", "") for fate in fates.values())
-    dropped = sum((Counter(step.dropped) for step in sample.release("followups").manifest.funnel), Counter())
+    assert any("opens with a validation" in fate.get("explanation", "") for fate in fates.values())
+    dropped = sum((Counter(step.dropped) for step in sample.release("followups").manifest.funnel[:-1]), Counter())
     assert dropped == Counter(fate["reason"] for fate in fates.values() if "reason" in fate)
 
 

@@ -9,17 +9,17 @@ import pytest
 
 from benchmarks import layouts
 from nextturn_assets import NextturnError, load
-from nextturn_assets.pipeline.graph import STAGES
 from nextturn_assets.recipes.chiron import writing
 from nextturn_assets.recipes.followups import five_shot
 from nextturn_assets.recipes.followups import release as followups
+from nextturn_assets.recipes.followups.settings import PINNED_CHATS
+from nextturn_assets.recipes.registry import recipe_named, verify
 from nextturn_assets.release import card
-from nextturn_assets.release.diff import diff
 from nextturn_assets.release.manifest import Release
 from nextturn_assets.release.shelf import Shelf
-from nextturn_assets.release.verify import verify
-from nextturn_assets.settings import DATASETS, PINNED_CHATS
-from nextturn_assets_tests.support import ROOT, SAMPLE_TOKENIZER, Bench, sample_chats, sample_forum
+from nextturn_assets_tests.support import DATASETS, ROOT, SAMPLE_TOKENIZER, Bench, sample_chats, sample_forum
+
+OWNERS = ("followups", "chiron")
 
 
 def verdicts(folder):
@@ -83,8 +83,8 @@ BREAKAGES = [
 
 
 def test_every_promise_has_a_breakage():
-    promised = {(stage.dataset, promise.name) for stage in STAGES.values() for promise in stage.promises}
-    assert promised == {breakage[:2] for breakage in BREAKAGES} | {(dataset, "licence_notice") for dataset in DATASETS}
+    promised = {(name, promise.name) for name in OWNERS for promise in recipe_named(name).release.promises}
+    assert promised == {breakage[:2] for breakage in BREAKAGES} | {(dataset, "licence_notice") for dataset in OWNERS}
 
 
 @pytest.mark.parametrize(("dataset", "promise", "spoil"), BREAKAGES)
@@ -168,12 +168,13 @@ def test_an_altered_release_is_left_alone_and_made_again_beside_it(bench):
 
 def test_a_users_folder_is_not_replaced(bench):
     (own := bench.data / "release/followups").mkdir(parents=True)
+    (own / "notes.txt").write_text("mine")
     assert "not a link that nextturn made" in bench.refusal("followups")
     assert own.is_dir() and not own.is_symlink()
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [({"format_version": 2}, "newer"), ({"sha256": {"../x": ""}}, "not its own")]
+    ("change", "message"), [({"format_version": 99}, "newer"), ({"sha256": {"../x": ""}}, "not its own")]
 )
 def test_a_manifest_that_cannot_be_trusted_is_refused(sample, tmp_path, change, message):
     manifest = copy_of(sample, "chiron", tmp_path) / "manifest.json"
@@ -189,7 +190,7 @@ def test_the_pinned_sources_card_has_its_licence_and_the_published_figures(sampl
     )
     licence, notice = followups._terms(manifest.source.name, True)
     assert licence == "cc-by-4.0" and "Meta" in notice and "filtered" in notice
-    assert "2,509 validation rows" in followups._remarks(manifest)[0]
+    assert "2,509 validation rows" in followups._remarks(manifest.source, 1, manifest.totals)[0]
 
 
 def test_a_name_stays_text_in_the_card():
@@ -217,7 +218,7 @@ def test_diff_reports_planted_changes_exactly(bench):
     bench.set("followups", finetuning=False, validation_tokens=middle.manifest.totals["source_tokens"] - 200).build(
         "followups"
     )
-    report = diff(middle, bench.release("followups"))
+    report = bench.json("diff", "followups")
     left = sorted(ids[len(bench.rows("followups", "validation")) :])
     assert left and report["moved"] == [{"id": id, "from": "validation", "to": "source_examples"} for id in left]
     assert report["added"] == report["removed"] == report["changed"] == []
@@ -229,10 +230,10 @@ def test_diff_of_users(bench, sample):
     edit = {"t1_c10": "Call it a tip jar."}
     rows = layouts.table_rows([row | {"text": edit.get(row["id"], row["text"])} for row in utterances], titles)
     bench.use("chiron", "forum.csv", rows).build("chiron")
-    report = diff(sample.release("chiron"), bench.release("chiron"))
+    report = bench.json("diff", "chiron", sample.release("chiron").folder)
     assert (report["changed"], report["moved"]) == ([sample.why("chiron", "amber_fork")["user_id_hash"]], [])
     bench.set("chiron", val_ratio=0.25, max_users=8).build("chiron")
-    report = diff(sample.release("chiron"), bench.release("chiron"))
+    report = bench.json("diff", "chiron", sample.release("chiron").folder)
     assert report["added"] == [bench.why("chiron", "late_tram")["user_id_hash"]]
     assert report["moved"] == [
         {"id": sample.rows("chiron", "train")[0]["extra_info"]["user_id_hash"], "from": "train", "to": "val"}

@@ -8,9 +8,9 @@ import zipfile
 import pytest
 
 from benchmarks.ui_run import free_port
-from nextturn_assets.settings import SAMPLE_FOLDER, WINNING_ARGS
+from nextturn_assets.sources.location import WINNING_ARGS
 from nextturn_assets_tests.loopback import Server
-from nextturn_assets_tests.support import SAMPLE_CSV, SAMPLE_TOKENIZER
+from nextturn_assets_tests.support import SAMPLE_CSV, SAMPLE_FORUM, SAMPLE_TOKENIZER
 
 CHATS = SAMPLE_CSV.read_bytes()
 STAMPS = ("source_name", "source_revision")
@@ -87,7 +87,7 @@ def test_hub_failures_are_explained(bench, hub, monkeypatch, source, message):
 
 def corpus_zip(extra=b""):
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-        for file in (SAMPLE_FOLDER / "forum").iterdir():
+        for file in SAMPLE_FORUM.iterdir():
             archive.writestr(f"winning-args-corpus/{file.name}", file.read_bytes() + extra)
     return content.getvalue()
 

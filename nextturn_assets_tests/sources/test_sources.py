@@ -29,7 +29,7 @@ from nextturn_assets_tests.support import SAMPLE_CSV, sample_chats
 
 
 def records_in(path):
-    with scratch_work({}) as work:
+    with scratch_work() as work:
         return [
             Records(piece) for shard in pieces.cut(work, [SourceFile(path.name, path)], {"a", "b"}) for piece in shard
         ]

@@ -5,6 +5,8 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
+from nextturn_assets.engine.cache import Entry
+from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import apply_rules, as_integers, codes_of, with_columns
 from nextturn_assets.engine.work import Work
 from nextturn_assets.errors import NextturnError
@@ -26,11 +28,26 @@ BOTS = frozenset(
 _BOT_SUFFIX = re.compile(r"(?:[_-](?i:bot)|[a-z0-9]Bot)[0-9_]*$")
 
 
-def run(work: Work, *, extra_bots: tuple[str, ...], not_bots: tuple[str, ...]) -> None:
-    titles = work.input("chiron_utterances", "titles").read()
+@stage(
+    row="an utterance linked to its parent and thread. `counts` marks its author's comments",
+    unit="utterances",
+    drops={
+        "repeated_id": "another record has the same id",
+        "not_a_reply": "it is a post; it still serves as context",
+        "author_gone": "its author is deleted or unknown; it still serves as context",
+        "text_gone": "its text is blank or removed",
+        "no_timestamp": "it has no time; it still serves as context",
+        "bot": "its author is taken for a bot; it still serves as context ({value})",
+    },
+    private=("author",),
+)
+def chiron_comments(
+    work: Work, chiron_utterances: Entry, *, extra_bots: tuple[str, ...], not_bots: tuple[str, ...]
+) -> None:
+    titles = chiron_utterances.tables("titles").read()
     # The first title of a thread is the one used: the longest, whatever the order of the source.
     titles = titles.take(order_by(-as_integers(pc.binary_length(titles["title"])), titles["title"]))
-    rows, names, repeated = link(work.input("chiron_utterances"), titles["thread"])
+    rows, names, repeated = link(chiron_utterances.rows, titles["thread"])
     if rows["time"].null_count == len(rows):
         raise NextturnError("The corpus has no timestamps, so no history can be put in order. Use one that has them.")
 
@@ -56,4 +73,4 @@ def run(work: Work, *, extra_bots: tuple[str, ...], not_bots: tuple[str, ...]) -
         titles=titles.select(["title"]),
         rejected=rejected,
     )
-    work.record.rows = int(counts.sum())
+    work.record.kept = int(counts.sum())

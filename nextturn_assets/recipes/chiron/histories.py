@@ -1,11 +1,12 @@
 """Gives each user a split, and each comment of their history a place and a role."""
 
-from typing import Any
-
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nextturn_assets.engine.cache import Entry
+from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import as_integers, ledger, ranks_within
 from nextturn_assets.engine.work import Work
 from nextturn_assets.errors import NextturnError
@@ -13,9 +14,26 @@ from nextturn_assets.recipes.chiron.shares import HELD_OUT, OBSERVATION, ROLES, 
 from nextturn_assets.steps.order import order_by, seeded_hashes
 
 
-def run(work: Work, *, seed: int, max_comments_per_user: int, **shares: Any) -> None:
-    users = work.input("chiron_users").read()
-    comments = work.input("chiron_comments").read(["id", "author", "time", "thread", "counts"])
+class Shares(msgspec.Struct):
+    val_ratio: float
+    test_ratio: float
+    observation_ratio: float
+    prediction_ratio: float
+    min_predictions: int
+    min_held_out_predictions: int
+
+
+@stage(
+    row="a comment in a user's history, with the user's split and the comment's role",
+    unit="comments",
+    drops={"downsampled": "the user has more comments than max_comments_per_user ({value})"},
+)
+def chiron_user_splits(
+    work: Work, chiron_users: Entry, chiron_comments: Entry, *, seed: int, max_comments_per_user: int, ratios: Shares
+) -> None:
+    shares = msgspec.structs.asdict(ratios)
+    users = chiron_users.rows.read()
+    comments = chiron_comments.rows.read(["id", "author", "time", "thread", "counts"])
     owner = as_integers(pc.index_in(comments["author"], users["author"]))
     kept = (owner >= 0) & np.asarray(comments["counts"], dtype=bool)
 

@@ -2,27 +2,28 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from nextturn_assets.engine.cache import Check, Entry, Record
-from nextturn_assets.engine.files import FileState, digest_of
-from nextturn_assets.engine.promises import run_checks
+from nextturn_assets.engine.cache import Entry, Record
+from nextturn_assets.engine.files import FileState
+from nextturn_assets.engine.settings import SAMPLE
+from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import as_integers, read_shard
 from nextturn_assets.engine.work import Work, scratch_work
 from nextturn_assets.recipes.chiron import utterances
-from nextturn_assets.recipes.chiron.checks import Checker, facts_of
+from nextturn_assets.recipes.chiron.facts import Facts, facts_of
 from nextturn_assets.recipes.chiron.promises import PROMISES
+from nextturn_assets.recipes.chiron.settings import Chiron
 from nextturn_assets.recipes.chiron.shares import SPLITS
 from nextturn_assets.recipes.chiron.threads import link
-from nextturn_assets.release import assembly, card
+from nextturn_assets.release import card
+from nextturn_assets.release.assembly import Contents, FileContent, assemble, origin_of
 from nextturn_assets.release.charts import histogram
 from nextturn_assets.release.jsonl import rows_in, write_lines
-from nextturn_assets.release.manifest import RAW, Manifest, Release, Step
-from nextturn_assets.settings import PUBLIC_SALT, SAMPLE, WINNING_ARGS
-from nextturn_assets.sources.raw import raw_files
+from nextturn_assets.release.manifest import RAW, Release
+from nextturn_assets.sources.location import WINNING_ARGS
 
 ORDER = SPLITS[::-1]
 """train comes first, because `datasets` takes the columns from the first split."""
@@ -41,67 +42,62 @@ CHANGES = (
 )
 
 
-def run(work: Work, **settings: Any) -> None:
-    raw = work.inputs["chiron_raw_source"]
-    source = assembly.origin_of(raw)
-    private = [key for key in ("salt", "extra_bots", "not_bots") if settings[key] not in (PUBLIC_SALT, ())]
-    withheld = {key: f"withheld:{digest_of(settings[key])[:6]}" for key in private}
-    public = assembly.public_settings(settings, source=source.name, **withheld)
+@stage(
+    row="a user. The release folder also has the source, the card and the manifest",
+    kind="release",
+    libraries=("nextturn",),
+    promises=(*PROMISES, card.licence_notice),
+)
+def chiron_release(
+    work: Work,
+    chiron_raw_source: Entry,
+    chiron_train: Entry,
+    chiron_val: Entry,
+    chiron_test: Entry,
+    *,
+    settings: Chiron,
+) -> None:
+    splits = dict(zip(ORDER, (chiron_train, chiron_val, chiron_test), strict=True))
     users, texts = (
-        {split: work.input(f"chiron_{split}", kind).read() for split in ORDER} for kind in ("user_facts", "text_facts")
+        {split: splits[split].tables(kind).read() for split in ORDER} for kind in ("user_facts", "text_facts")
     )
-    corpus = work.input("chiron_comments").mapped()
-    work.record.columns = work.inputs["chiron_train"].record.columns
-
+    work.record.columns = chiron_train.record.columns
     everyone = pa.concat_tables(users.values())
     counts = {
         name: as_integers(everyone[f"n_{name}"]) for name in ("observations", "predictions", "held_out_predictions")
     }
-    totals = {name: int(sizes.sum()) for name, sizes in counts.items()}
-    comments, chosen, planned, train = (
-        assembly.step_of(work, f"chiron_{stage}") for stage in ("comments", "users", "user_splits", "train")
-    )
-    funnel = [
-        comments,
-        Step(chosen.stage, comments.kept - sum(chosen.dropped.values()), chosen.dropped),
-        planned,
-        Step(train.stage, sum(totals.values()), train.dropped),
-    ]
-    splits, shards = assembly.name_shards({split: (f"qa/{split}", work.input(f"chiron_{split}")) for split in ORDER})
-    manifest = Manifest(
+    files: dict[str, FileContent] = {
+        RAW + name.replace("../", ""): it for name, it in chiron_raw_source.outside.items()
+    }
+    if settings.jsonl:
+        files |= {f"qa_jsonl/{split}.jsonl": partial(_jsonl, splits[split].rows.paths) for split in ORDER}
+    lengths = {"users": np.sum(list(counts.values()), axis=0)}
+    contents = Contents(
         dataset="chiron",
-        source=source,
+        settings=settings,
+        source=chiron_raw_source,
+        splits={split: entry.rows for split, entry in splits.items()},
+        places={split: f"qa/{split}" for split in ORDER},
+        files=files,
+        introduction=INTRODUCTION,
         license="other",
-        notice=f"{_terms(source.name)} {CHANGES}",
-        settings=public,
-        libraries=assembly.libraries_of(work),
-        rows_in=work.inputs["chiron_utterances"].record.rows,
-        funnel=funnel,
-        splits=splits,
-        totals=totals,
+        notice=f"{_terms(origin_of(chiron_raw_source).name)} {CHANGES}",
+        promises=PROMISES,
+        facts=lambda draft: Facts(users, texts, draft.manifest.settings, work.inputs["chiron_comments"].rows.mapped()),
+        totals={name: int(sizes.sum()) for name, sizes in counts.items()},
         remarks=[PRIVACY],
+        charts=[histogram("lengths", "Users by comments in their history", lengths)],
     )
-    files: dict[str, Any] = shards | {RAW + name.replace("../", ""): path for name, path in raw_files(raw).items()}
-    if settings["jsonl"]:
-        files |= {f"qa_jsonl/{split}.jsonl": partial(_jsonl, work.input(f"chiron_{split}").paths) for split in ORDER}
-    charts = [
-        assembly.funnel_chart(manifest, "Utterances"),
-        histogram("lengths", "Users by comments in their history", {"users": np.sum(list(counts.values()), axis=0)}),
-    ]
-    promises = PROMISES if settings["withhold_answers"] else PROMISES[:-1]
-    text = card.render(manifest, shards, {"default": {split: split for split in ORDER}}, INTRODUCTION, promises, charts)
-    assembly.assemble(
-        work, manifest, text, files, charts, partial(run_checks, PROMISES, Checker(users, texts, public, corpus))
-    )
+    assemble(work, contents)
 
 
-def check(release: Release) -> list[Check]:
+def read_facts(release: Release) -> Facts:
     facts = {split: [facts_of(split, read_shard(file)) for file in release.files(split)] for split in ORDER}
     users, texts = (
         {split: pa.concat_tables(shard[kind] for shard in facts[split]) for split in ORDER}
         for kind in ("user_facts", "text_facts")
     )
-    return run_checks(PROMISES, Checker(users, texts, release.manifest.settings, _corpus(release)))
+    return Facts(users, texts, release.manifest.settings, _corpus(release))
 
 
 def _corpus(release: Release) -> pa.Table | None:
@@ -109,9 +105,13 @@ def _corpus(release: Release) -> pa.Table | None:
     if not (release.folder / RAW).exists():
         return None
     names = [name for name in release.manifest.sha256 if name.startswith(RAW)]
-    raw = Entry(release.folder, Record(recipe={}, outside={name: FileState(name, "", (0, 0, 0, 0)) for name in names}))
-    with scratch_work({"chiron_raw_source": raw}) as work:
-        utterances.run(work, format=release.manifest.settings["format"])
+    raw = Entry(
+        release.folder,
+        Record(parts={}, outside={name: FileState(name, "", (0, 0, 0, 0)) for name in names}),
+        release.folder,
+    )
+    with scratch_work() as work:
+        utterances.chiron_utterances.run(work, raw, format=release.manifest.settings["format"])
         return link(work.output(), work.output("titles").read()["thread"])[0]
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from nextturn_assets.engine.settings import exact
 from nextturn_assets.engine.tables import Ints
-from nextturn_assets.settings import exact
 
 SPLITS = ("test", "val", "train")
 """In the order in which they take users."""

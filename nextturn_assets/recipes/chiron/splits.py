@@ -1,7 +1,7 @@
 """Gathers each user's observations and tasks into one row of train, val or test."""
 
 from collections import Counter
-from functools import partial
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nextturn_assets.engine.cache import Entry
+from nextturn_assets.engine.stage import Stage, stage
 from nextturn_assets.engine.tables import (
     Ints,
     Mask,
@@ -20,15 +22,25 @@ from nextturn_assets.engine.tables import (
     lists_of,
     offsets_of,
     runs_by_weight,
+    tally,
 )
 from nextturn_assets.engine.work import Published, Tables, Work
-from nextturn_assets.recipes.chiron.checks import facts_of
+from nextturn_assets.recipes.chiron.facts import facts_of
 
 SHARD_COMMENTS = 12_000
 
 
-def _run(split: str, work: Work, *, min_predictions: int, compression: str) -> None:
-    plan, tasks = work.input("chiron_user_splits"), work.input("chiron_tasks")
+def _gather(
+    work: Work,
+    chiron_tasks: Entry,
+    chiron_user_splits: Entry,
+    chiron_comments: Entry,
+    *,
+    split: str,
+    min_predictions: int,
+    compression: str,
+) -> None:
+    plan, tasks = chiron_user_splits.rows, chiron_tasks.rows
     keys = plan.read(["split", "user_id_hash"])
     rows = np.flatnonzero(pc.equal(keys["split"], split))
     sizes = np.bincount(codes_of(keys["user_id_hash"].take(rows))[0])
@@ -37,13 +49,22 @@ def _run(split: str, work: Work, *, min_predictions: int, compression: str) -> N
     shared: dict[str, Any] = {
         "plan": plan,
         "tasks": tasks,
-        "comments": work.input("chiron_comments"),
+        "comments": chiron_comments.rows,
         "compression": compression,
     }
     work.map(_users, ((span, written[span]) for span in spans), split=split, min_predictions=min_predictions, **shared)
+    work.record.kept = len(rows) - sum(work.record.rejected.values())
+    work.record.set_aside = {name: count for name, count in tally(keys["split"]).items() if name != split}
 
 
-train, val, test = (partial(_run, split) for split in ("train", "val", "test"))
+def _stage_of(split: str) -> Stage:
+    drops = {"replies_to_or_quotes_answer": "as a train prediction it would reply to or quote an evaluation answer"}
+    declare = stage(row=f"a {split} user, with their observations and tasks", libraries=("pyarrow",))
+    common = replace(declare(_gather), name=f"chiron_{split}", bound={"split": split})
+    return replace(common, unit="comments", drops=drops) if split == "train" else common
+
+
+SPLIT_STAGES = tuple(map(_stage_of, ("train", "val", "test")))
 
 
 def _users(

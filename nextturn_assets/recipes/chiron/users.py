@@ -3,14 +3,27 @@
 import numpy as np
 import pyarrow as pa
 
+from nextturn_assets.engine.cache import Entry
+from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import apply_rules, codes_of
 from nextturn_assets.engine.work import Work
 from nextturn_assets.errors import NextturnError
 from nextturn_assets.steps.order import order_by, seeded_hashes
 
 
-def run(work: Work, *, seed: int, salt: str, min_comments: int, max_users: int) -> None:
-    comments = work.input("chiron_comments").read(["id", "author", "counts"])
+@stage(
+    row="a user with enough comments, in hash order",
+    unit="comments",
+    drops={
+        "too_few_comments": "the user has fewer comments that count than min_comments ({value})",
+        "beyond_max_users": "the user comes after max_users others in hash order (number {value})",
+    },
+    private=("author",),
+)
+def chiron_users(
+    work: Work, chiron_comments: Entry, *, seed: int, salt: str, min_comments: int, max_users: int
+) -> None:
+    comments = chiron_comments.rows.read(["id", "author", "counts"])
     codes, authors = codes_of(comments["author"])
     counts = np.asarray(comments["counts"], dtype=bool)
     sizes = np.bincount(codes[counts], minlength=len(authors))
@@ -39,3 +52,4 @@ def run(work: Work, *, seed: int, salt: str, min_comments: int, max_users: int) 
     chosen = qualified[order[:max_users]]
     rows = {"user_id_hash": hashes.take(order[:max_users]), "author": authors.take(chosen), "comments": sizes[chosen]}
     work.save(rows=pa.table(rows), rejected=rejected, rejected_users=users)
+    work.record.kept = int(sizes[chosen].sum())

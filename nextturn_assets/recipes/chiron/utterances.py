@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import pyarrow as pa
 from xxhash import xxh3_64_intdigest
 
+from nextturn_assets.engine.cache import Entry
+from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import as_array
 from nextturn_assets.engine.work import Tables, Work
 from nextturn_assets.errors import NextturnError
@@ -18,8 +20,13 @@ from nextturn_assets.sources.raw import source_files
 from nextturn_assets.sources.records import Records
 
 
-def run(work: Work, *, format: str) -> None:
-    files, title_files = convokit.sort_files(source_files(work.inputs["chiron_raw_source"]))
+@stage(
+    row="a post or comment, with its text cleaned",
+    private=("author", "text"),
+    libraries=("pyarrow", "msgspec", "python-dateutil"),
+)
+def chiron_utterances(work: Work, chiron_raw_source: Entry, *, format: str) -> None:
+    files, title_files = convokit.sort_files(source_files(chiron_raw_source))
     work.map(read, cut(work, files, known_fields(candidates(FORMATS, format))), format=format)
     work.map(_read_titles, title_files)
     if not work.output():

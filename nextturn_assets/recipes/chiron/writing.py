@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nextturn_assets.engine.cache import Entry
+from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import Ints, Shards, as_integers
 from nextturn_assets.engine.work import Tables, Work
 from nextturn_assets.recipes.chiron import template
@@ -16,17 +18,26 @@ QUOTE_LENGTH = 40
 _WRITTEN = pa.schema({"text": pa.string(), "question": pa.string(), "trainable": pa.bool_(), "plan_row": pa.int64()})
 
 
-def run(work: Work, *, max_context_comments: int, withhold_answers: bool) -> None:
-    plan = work.input("chiron_user_splits")
+@stage(row="a comment written as an observation, or as a question with its answer")
+def chiron_tasks(
+    work: Work,
+    chiron_user_splits: Entry,
+    chiron_comments: Entry,
+    chiron_utterances: Entry,
+    *,
+    max_context_comments: int,
+    withhold_answers: bool,
+) -> None:
+    plan = chiron_user_splits.rows
     # Thread by thread, so that a shard reads each post and answer once.
     order = np.argsort(as_integers(plan.read(["thread"])["thread"]), kind="stable")
     work.map(
         _write,
         (order[start : start + SHARD_COMMENTS] for start in range(0, len(order), SHARD_COMMENTS)),
         plan=plan,
-        comments=work.input("chiron_comments"),
-        titles=work.input("chiron_comments", "titles"),
-        utterances=work.input("chiron_utterances"),
+        comments=chiron_comments.rows,
+        titles=chiron_comments.tables("titles"),
+        utterances=chiron_utterances.rows,
         depth=max_context_comments,
         withhold=withhold_answers,
     )

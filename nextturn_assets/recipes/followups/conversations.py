@@ -3,6 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nextturn_assets.engine.cache import Entry
+from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import Shards, apply_rules, list_lengths, map_distinct, with_columns
 from nextturn_assets.engine.work import Tables, Work
 from nextturn_assets.errors import NextturnError
@@ -17,8 +19,23 @@ from nextturn_assets.sources.records import Records
 BRANCHES_PER_SHARD = 4000
 
 
-def run(work: Work, *, format: str, language: str) -> None:
-    files = source_files(work.inputs["raw_source"])
+@stage(
+    row="a conversation that has a follow-up and no other language's label",
+    unit="conversations",
+    drops={
+        "other_language_label": "it is labelled with another language ({value})",
+        "no_followup": "the person wrote no follow-up (its chain has {value} messages, and that takes 3)",
+        "repeated_id": "another record has the same id",
+        "deleted": "it is marked as deleted",
+        "no_path_to_root": "no alternating chain of live messages leads to it from the start of its tree",
+        "not_best_ranked": "it is or follows an answer that another outranks ({value})",
+        "part_of_conversation": "it is a message of a conversation that has another id ({value})",
+    },
+    private=("annotator_id",),
+    libraries=("pyarrow", "msgspec", "babel"),
+)
+def conversations(work: Work, raw_source: Entry, *, format: str, language: str) -> None:
+    files = source_files(raw_source)
     work.map(_read, cut(work, files, known_fields(candidates(FORMATS, format))), format=format, language=language)
     if messages := work.output("tree_messages"):
         paths, rejected = openassistant.branches(messages)

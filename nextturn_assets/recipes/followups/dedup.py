@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nextturn_assets.engine.cache import Entry
+from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import (
     best_of_each,
     codes_of,
@@ -21,8 +23,13 @@ from nextturn_assets.recipes.followups.rendering import group_ids, join, prompts
 from nextturn_assets.steps.order import order_by, seeded_hashes
 
 
-def run(work: Work, *, seed: int) -> None:
-    english = work.input("english_rows")
+@stage(
+    row="a group of duplicates, with the position of the conversation that represents it",
+    unit="conversations",
+    drops={"duplicate": "it duplicates another conversation ({value})"},
+)
+def dedup_groups(work: Work, english_rows: Entry, *, seed: int) -> None:
+    english = english_rows.rows
     work.map(_keys, english.paths)
     keys = work.output("keys").read()
     groups, _ = codes_of(keys["group_id"])

@@ -1,21 +1,32 @@
 """Chooses the few-shot demonstrations."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pyarrow as pa
 
+from nextturn_assets.engine.cache import Entry
+from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import Shards, as_integers, with_columns
 from nextturn_assets.engine.work import Published, Work
 from nextturn_assets.errors import NextturnError
 from nextturn_assets.recipes.followups.rendering import published
-from nextturn_assets.settings import Fewshot
 from nextturn_assets.steps.order import seeded_order
-from nextturn_assets.steps.tokens import count_tokens
+from nextturn_assets.steps.tokens import TOKENIZER_LIBRARIES, count_tokens
+
+if TYPE_CHECKING:
+    from nextturn_assets.recipes.followups.settings import Fewshot
 
 _BATCH = 512
 
 
-def run(work: Work, *, seed: int, fewshot: Fewshot) -> None:
-    eligible, english = work.input("eligible_rows").read(), work.input("english_rows")
+@stage(
+    row="a demonstration, shown before every validation query", private=("annotator_id",), libraries=TOKENIZER_LIBRARIES
+)
+def fewshot_demonstrations(
+    work: Work, eligible_rows: Entry, english_rows: Entry, tokenizer: Entry, *, seed: int, fewshot: "Fewshot"
+) -> None:
+    eligible, english = eligible_rows.rows.read(), english_rows.rows
     quotas = {turn: quota for turn, quota in fewshot.quotas.items() if quota}
 
     def candidates(turn: int, enough: float) -> pa.Table:
@@ -28,7 +39,7 @@ def run(work: Work, *, seed: int, fewshot: Fewshot) -> None:
             rows = published(with_text(stratum[start : start + _BATCH], english))
             prompts, targets = rows["prompt"].to_pylist(), rows["target"].to_pylist()
             words = np.array([len(target.split()) for target in targets])
-            tokens = count_tokens(work.inputs["tokenizer"].folder, list(map(str.__add__, prompts, targets)))
+            tokens = count_tokens(tokenizer.folder, list(map(str.__add__, prompts, targets)))
             fits = (words >= fewshot.min_target_words) & (words <= fewshot.max_target_words)
             found.append(rows.filter(fits & (tokens <= fewshot.max_tokens)))
         return pa.concat_tables(found)

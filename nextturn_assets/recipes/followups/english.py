@@ -3,6 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nextturn_assets.engine.cache import Entry
+from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import Shards, apply_rules, as_integers, first_items, with_columns
 from nextturn_assets.engine.work import Tables, Work
 from nextturn_assets.recipes.followups.conversations import require_rows
@@ -11,8 +13,15 @@ from nextturn_assets.steps.language import detect_languages
 SHARD_BYTES = 6 << 20
 
 
-def run(work: Work, *, language: str) -> None:
-    work.map(_judge, work.input("conversations").groups(SHARD_BYTES), language=language)
+@stage(
+    row="a conversation that langid finds to be in the language, ended at its target",
+    unit="conversations",
+    drops={"other_language_detected": "langid detects another language ({value})"},
+    private=("annotator_id",),
+    libraries=("langid",),
+)
+def english_rows(work: Work, conversations: Entry, *, language: str) -> None:
+    work.map(_judge, conversations.rows.groups(SHARD_BYTES), language=language)
     require_rows(work)
 
 

@@ -3,6 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nextturn_assets.engine.cache import Entry
+from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import Shards, apply_rules, as_integers, runs_by_weight
 from nextturn_assets.engine.work import Tables, Work
 from nextturn_assets.errors import NextturnError
@@ -13,8 +15,16 @@ from nextturn_assets.steps.order import seeded_order
 SHARD_TOKENS = 1_000_000
 
 
-def run(work: Work, *, seed: int) -> None:
-    rows, shown = work.input("eligible_rows").read(), work.input("fewshot_demonstrations").read()
+@stage(
+    row="an eligible conversation that no demonstration shows, in seeded order",
+    unit="conversations",
+    drops={"opens_demonstration": "it is the opening of a demonstration ({value})"},
+    private=("annotator_id",),
+)
+def source_examples(
+    work: Work, eligible_rows: Entry, english_rows: Entry, fewshot_demonstrations: Entry, *, seed: int
+) -> None:
+    rows, shown = eligible_rows.rows.read(), fewshot_demonstrations.rows.read()
     rows = rows.filter(pc.invert(pc.is_in(rows["group_id"], shown["group_id"].cast(pa.large_string()))))
     openings = opening_groups(contents_of(shown["training_messages"]))
     opens = pc.index_in(rows["group_id"], pc.list_flatten(openings).cast(pa.large_string()))
@@ -23,10 +33,11 @@ def run(work: Work, *, seed: int) -> None:
     if not kept.any():
         raise NextturnError("The source has no eligible row beyond the demonstrations. Lower followups.fewshot.quotas.")
     work.save(rejected=rejected)
+    work.record.set_aside = {"fewshot_demonstrations": len(shown)} if shown else {}
     rows = rows.filter(kept)
     order = seeded_order(f"{seed}:order", rows["group_id"])
     shards = (rows.take(order[run]) for run in runs_by_weight(as_integers(rows["text_tokens"])[order], SHARD_TOKENS))
-    work.map(_gather, shards, english=work.input("english_rows"))
+    work.map(_gather, shards, english=english_rows.rows)
 
 
 def _gather(keys: pa.Table, english: Shards) -> Tables:

@@ -7,33 +7,62 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nextturn_assets.engine.cache import Entry
 from nextturn_assets.engine.promises import require, run_checks
+from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import Shards, apply_rules, as_integers, with_columns
 from nextturn_assets.engine.work import Published, Tables, Work
-from nextturn_assets.recipes.followups.checks import Checker, facts_of
+from nextturn_assets.recipes.followups.facts import Facts, facts_of
 from nextturn_assets.recipes.followups.promises import ROW_PROMISES
 from nextturn_assets.recipes.followups.rendering import fewshot_prefix, opening_groups, published
-from nextturn_assets.steps.tokens import count_tokens
+from nextturn_assets.steps.tokens import TOKENIZER_LIBRARIES, count_tokens
 
 SHARD_ROWS = 4000
 
 
-def validation(work: Work) -> None:
-    prefix = fewshot_prefix(work.input("fewshot_demonstrations").read())
-    pool, tokenizer = work.input("source_examples"), work.inputs["tokenizer"].folder
-    shards = _spans(0, len(work.input("validation_prefix")))
-    work.map(_validation_shard, shards, threaded=True, pool=pool, prefix=prefix, tokenizer=tokenizer)
+@stage(
+    row="a validation document: the instruction, the demonstrations, a conversation and its target",
+    private=("annotator_id",),
+    libraries=TOKENIZER_LIBRARIES,
+    promises=ROW_PROMISES,
+)
+def validation(
+    work: Work, validation_prefix: Entry, source_examples: Entry, fewshot_demonstrations: Entry, tokenizer: Entry
+) -> None:
+    prefix = fewshot_prefix(fewshot_demonstrations.rows.read())
+    shards = _spans(0, len(validation_prefix.rows))
+    work.map(
+        _validation_shard, shards, threaded=True, pool=source_examples.rows, prefix=prefix, tokenizer=tokenizer.folder
+    )
     facts = work.output("facts").read()
-    work.record.checks = require(run_checks(ROW_PROMISES, Checker({"validation": facts}, {})))
+    work.record.checks = require(run_checks(ROW_PROMISES, Facts({"validation": facts}, {})))
     work.record.notes["processed_tokens"] = int((as_integers(facts["text_tokens"]) + 1).sum())
 
 
-def finetuning(work: Work, *, finetuning: bool) -> None:
+@stage(
+    row="a training document that shows no validation answer. There are none unless `finetuning` is on",
+    unit="conversations",
+    drops={"opens_with_validation": "it opens with a validation conversation ({value})"},
+    private=("annotator_id",),
+    libraries=TOKENIZER_LIBRARIES,
+)
+def finetuning(
+    work: Work,
+    validation_prefix: Entry,
+    source_examples: Entry,
+    fewshot_demonstrations: Entry,
+    tokenizer: Entry,
+    *,
+    finetuning: bool,
+) -> None:
     if finetuning:
-        pool, evaluated = work.input("source_examples"), work.input("validation_prefix")
-        prefix = fewshot_prefix(work.input("fewshot_demonstrations").read())
-        shared = {"pool": pool, "evaluated": evaluated, "prefix": prefix, "tokenizer": work.inputs["tokenizer"].folder}
+        pool, evaluated = source_examples.rows, validation_prefix.rows
+        prefix = fewshot_prefix(fewshot_demonstrations.rows.read())
+        shared = {"pool": pool, "evaluated": evaluated, "prefix": prefix, "tokenizer": tokenizer.folder}
         work.map(_finetuning_shard, _spans(len(evaluated), len(pool)), threaded=True, **shared)
+        work.record.set_aside = {"validation": len(evaluated)}
+    else:
+        work.record.unit = ""  # no step of the funnel
 
 
 def _spans(start: int, stop: int) -> Iterator[range]:

@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from nextturn_assets.engine.cache import Entry
+from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import as_integers
 from nextturn_assets.engine.work import Work
 
 
-def run(work: Work, *, validation_tokens: int) -> None:
-    pool = work.input("source_examples").read(["conversation_id", "group_id", "text_tokens"])
+@stage(row="a source example within the validation token budget")
+def validation_prefix(work: Work, source_examples: Entry, *, validation_tokens: int) -> None:
+    pool = source_examples.rows.read(["conversation_id", "group_id", "text_tokens"])
     totals = np.cumsum(as_integers(pool["text_tokens"]))
     size = min(len(pool), int(np.searchsorted(totals, validation_tokens)) + 1)
     work.save(rows=pool.take(np.arange(size)))

@@ -2,15 +2,17 @@
 
 from pathlib import Path
 
+from nextturn_assets.engine.cache import Entry
+from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import Shards, read_shard, with_columns
 from nextturn_assets.engine.work import Tables, Work
 from nextturn_assets.recipes.followups.rendering import INSTRUCTION, join, prompts_and_targets
-from nextturn_assets.steps.tokens import count_tokens
+from nextturn_assets.steps.tokens import TOKENIZER_LIBRARIES, count_tokens
 
 
-def run(work: Work) -> None:
-    english, tokenizer = work.input("english_rows"), work.inputs["tokenizer"].folder
-    work.map(_count, work.input("dedup_groups").paths, threaded=True, english=english, tokenizer=tokenizer)
+@stage(row="a group's representative, with its lengths in tokens", libraries=TOKENIZER_LIBRARIES)
+def token_counts(work: Work, dedup_groups: Entry, english_rows: Entry, tokenizer: Entry) -> None:
+    work.map(_count, dedup_groups.rows.paths, threaded=True, english=english_rows.rows, tokenizer=tokenizer.folder)
 
 
 def _count(path: Path, english: Shards, tokenizer: Path) -> Tables:

@@ -1,4 +1,4 @@
-"""Commands that take a release to a model, and its answers to a number."""
+"""Commands that take a release to a model."""
 
 import sys
 from collections import Counter
@@ -20,7 +20,9 @@ from nextturn_assets.cli.options import (
     now_and_then,
     output_option,
     release_option,
-    without_pandas,
+    seed_option,
+    split_option,
+    with_interval,
     writing,
 )
 from nextturn_assets.errors import NextturnError
@@ -31,8 +33,6 @@ if TYPE_CHECKING:
     from nextturn_assets.release.manifest import Release
 
 BASELINES = ("previous-turn", "own-random", "own-similar", "stranger")
-split_option = click.option("--split", help="Default: validation or val. held_out is the train users' held-out tasks.")
-seed_option = click.option("--seed", type=int, default=42, show_default=True)
 limit_option = click.option("--limit", type=POSITIVE, help="Only the first so many.")
 dtype_option = click.option("--dtype", type=click.Choice(["float32", "bfloat16", "float16"]), default="float32")
 device_option = click.option("--device", help="Default: a GPU if there is one.")
@@ -60,16 +60,19 @@ def showing_options(function: Callable[..., None]) -> Callable[..., None]:
 def _shown(
     call: Call, options: dict[str, Any], *, chat: bool, training: bool = False
 ) -> Iterator[tuple["Release", "Showing", Iterator["Task"]]]:
-    without_pandas()
     from nextturn_assets.evaluation.prompts import Showing, counting_with, shown_tasks
-    from nextturn_assets.evaluation.tasks import EVALUATION_SPLIT, TRAINING_SPLIT
 
     release = call.release(options["dataset"], options["release"])
-    split = options["split"] or (TRAINING_SPLIT if training else EVALUATION_SPLIT)[options["dataset"]]
+    split = options["split"] or release.default_split("train" if training else "evaluate")
     showing = Showing(split, options["history"], options["max_tokens"], options["seed"])
     shortened: Counter[str] = Counter()
     with ExitStack() as stack:
-        folder = stack.enter_context(counting_with(call.project, options["tokenizer"])) if showing.max_tokens else None
+        named = (
+            (options["tokenizer"], Path.cwd())
+            if options["tokenizer"]
+            else (call.project.settings.followups.tokenizer, call.project.folder)
+        )
+        folder = stack.enter_context(counting_with(*named)) if showing.max_tokens else None
         yield (
             release,
             showing,
@@ -179,42 +182,6 @@ def generate(
 
 
 @command()
-@dataset_argument
-@click.argument("file", type=PATH)
-@split_option
-@click.option("--against", type=PATH, help="A second answer file, compared task by task.")
-@click.option(
-    "--words", type=click.Choice(["unicode", "rouge-score"]), default="unicode", help="What counts as a word."
-)
-@seed_option
-@release_option
-def score(call: Call, dataset: str, file: Path, split: str | None, release: str | None, **options: Any) -> None:
-    """Score a file of {id, output} by ROUGE-L F1."""
-    without_pandas()
-    from nextturn_assets.evaluation.score import score
-    from nextturn_assets.evaluation.tasks import EVALUATION_SPLIT
-
-    report = score(call.release(dataset, release), split or EVALUATION_SPLIT[dataset], file, **options)
-    named = {file.name: report}
-    if "against" in report:
-        named |= {f"against {options['against'].name}": report["against"], "difference": report["difference"]}
-    counted = ("missing", "empty", "untagged", "wins", "ties", "losses")
-    rows = [
-        (
-            name,
-            _with_interval(it["rouge_l_f1"], it["interval"]),
-            _with_interval(it["user_mean"], it["user_interval"]),
-            ", ".join(f"{it[key]:,} {key}" for key in counted if key in it),
-        )
-        for name, it in named.items()
-    ]
-    title = (
-        f"ROUGE-L F1 on {report['tasks']:,} {report['split']} tasks of {report['users']:,} users, with 95% intervals"
-    )
-    call.report(report, [title, *aligned([("", "mean over tasks", "mean over users", ""), *rows])])
-
-
-@command()
 @click.option("--model", required=True, help="A Hub id with an optional @revision, or a folder.")
 @click.option("--only", type=click.Choice(["document", "target"]), help="Compute one of the two losses.")
 @click.option("--eos", is_flag=True, help="Also score an EOS token after each target.")
@@ -235,7 +202,7 @@ def loss(
     report = validation_loss(opened, load_model(model, dtype, device), parts=parts, progress=now_and_then(), **options)
     measures = ("nats_per_token", "perplexity", "bits_per_byte")
     rows = [
-        (name, it["rows"], it["tokens"], *(_with_interval(it[key], it[f"{key}_interval"]) for key in measures))
+        (name, it["rows"], it["tokens"], *(with_interval(it[key], it[f"{key}_interval"]) for key in measures))
         for part in parts
         for name, it in [
             (part, report[part]),
@@ -245,30 +212,4 @@ def loss(
     call.report(report, aligned([("", "rows", "tokens", *(key.replace("_", " ") for key in measures)), *rows]))
 
 
-@command()
-@dataset_argument
-@release_option
-def audit(call: Call, dataset: str, release: str | None) -> None:
-    """Find overlap between evaluation answers and what is trained on or shown with them."""
-    without_pandas()
-    from nextturn_assets.evaluation.audit import LEAKS, audit
-
-    table, report = audit(call.release(dataset, release))
-    findings = table.to_pylist()
-    report["findings"] = leaks = [finding for finding in findings if finding["kind"] in LEAKS]
-    report["shared_rows"] = findings[len(leaks) :]
-    lines = [f"{report['answers_with_overlap']:,} of {report['answers']:,} answers overlap other text."]
-    lines += aligned([(count, name) for name, count in (report["by_place"] | report["shared"]).items()], "  ")
-    if worst := sorted(leaks, key=lambda finding: -finding["shared_runs"])[:10]:
-        lines += [
-            "The longest; --json lists all:",
-            *aligned([table.column_names, *(list(it.values()) for it in worst)], "  "),
-        ]
-    call.report(report, lines)
-
-
-def _with_interval(value: float, interval: list[float]) -> str:
-    return f"{value:.4f} ({interval[0]:.4f} to {interval[1]:.4f})"
-
-
-COMMANDS = (prompts, export, generate, score, loss, audit)
+COMMANDS = (prompts, export, generate, loss)

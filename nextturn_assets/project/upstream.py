@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from nextturn_assets.engine.files import content_digest, digest_of
-from nextturn_assets.pipeline.graph import source_of
-from nextturn_assets.pipeline.plan import Plan
+from nextturn_assets.project.plan import DatasetPlan
 from nextturn_assets.sources.location import hub_path, url_of
 
 
@@ -21,10 +20,10 @@ class Upstream:
     """The same for every look at one change, so that attempts at it can be counted."""
 
 
-def look_upstream(plan: Plan, dataset: str) -> Upstream:
-    settings, history = plan.project.of(dataset), plan.shelf(dataset).history()
+def look_upstream(plan: DatasetPlan) -> Upstream:
+    settings, history = plan.settings, plan.shelf.history()
     revision = adopt = newer = content = None
-    if place := hub_path(settings.source):
+    if place := hub_path(settings.source or ""):
         from nextturn_assets.sources import hub
 
         if place.pinned and not settings.follow:
@@ -34,17 +33,17 @@ def look_upstream(plan: Plan, dataset: str) -> Upstream:
             newer = head if head != revision else None
         else:
             revision = adopt = hub.head_of(place.repo, settings.follow or place.revision or "main")
-    elif url := url_of(settings.source):
+    elif url := url_of(settings.source or ""):
         from nextturn_assets.sources import web
 
         revision = adopt = web.latest(url)
-    elif files := plan.local_files(source_of(dataset)):
+    elif files := plan.local_files(plan.recipe.source):
         content = content_digest(files)
 
     if not history:
         return Upstream(False, "never built", adopt, newer)
     last = history[-1]
-    if last.pins != plan.pins(dataset):
+    if last.pins != plan.pins:
         reason = "the source or tokenizer setting was edited"
     elif revision and revision != last.revision:
         reason = f"the source moved from {last.revision[:12]} to {revision[:12]}"
@@ -53,6 +52,4 @@ def look_upstream(plan: Plan, dataset: str) -> Upstream:
     else:
         pinned = f"pinned at {last.revision[:12]}; the newer revision {newer} exists, which `follow` would adopt"
         return Upstream(False, pinned if newer else "unchanged since the last build", None, newer)
-    return Upstream(
-        True, reason, adopt, newer, digest_of([dataset, len(history), plan.pins(dataset), revision, content])
-    )
+    return Upstream(True, reason, adopt, newer, digest_of([plan.dataset, len(history), plan.pins, revision, content]))

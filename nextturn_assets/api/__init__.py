@@ -1,0 +1,1 @@
+"""What `nextturn_assets` offers to Python programs."""

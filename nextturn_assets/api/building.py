@@ -1,0 +1,98 @@
+"""Building and loading from Python."""
+
+import gc
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nextturn_assets.engine.progress import Progress, Say
+from nextturn_assets.project.project import PathLike, Project, load_project
+from nextturn_assets.project.upstream import look_upstream
+from nextturn_assets.release.assembly import release_in
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from convokit import Corpus
+
+
+@dataclass(frozen=True)
+class BuildResult:
+    computed: list[str]
+    cached: list[str]
+    releases: dict[str, Path]
+    """The folder of each release that was asked for, by dataset. A later build does not change what is in it."""
+
+
+def build(
+    *targets: str,
+    config: PathLike | None = None,
+    settings: Mapping[str, object] | None = None,
+    corpus: "Corpus | None" = None,
+    upstream: bool = False,
+    progress: Say | None = None,
+) -> BuildResult:
+    """Build what is missing or stale of the named datasets or assets, or of all that `datasets` lists.
+
+    `settings` overrides keys of the settings file, as in {"followups.seed": 7}. `corpus` is a ConvoKit Corpus to use
+    as chiron's source. `upstream` adopts the newest revision of a source that is not pinned, as the schedule does.
+    """
+    project = load_project(config, settings)
+    if corpus is not None:
+        from nextturn_assets.sources.forums.convokit import save_corpus
+
+        source = project.cache.stored_path(save_corpus(corpus, project.data_dir / "imports"))
+        project, targets = project.changed({"chiron.source": source, "chiron.follow": None}), targets or ("chiron",)
+    return build_project(project, targets, upstream, progress)
+
+
+def build_project(
+    project: Project, targets: Sequence[str] = (), upstream: bool = False, progress: Say | None = None
+) -> BuildResult:
+    wanted = {}
+    for dataset, names in project.select(targets).items():
+        plan = project.plan(dataset, look_upstream(project.plan(dataset)).adopt if upstream else None)
+        wanted[plan] = plan.statuses(plan.with_upstream(*names))
+    statuses, computed = [status for own in wanted.values() for status in own], []
+    if any(status.state != "fresh" for status in statuses):
+        with _with_little_collection():
+            # Imported only now, so that a build with nothing to do is quick.
+            from nextturn_assets.orchestration.launch import launch
+
+            computed = launch(project, wanted, Progress(progress))
+    names = [status.stage.name for status in statuses]
+    releases = {
+        plan.dataset: release_in(plan.entries[plan.recipe.release.name]).folder
+        for plan in wanted
+        if plan.recipe.release.name in names
+    }
+    return BuildResult([it for it in names if it in computed], [it for it in names if it not in computed], releases)
+
+
+@contextmanager
+def _with_little_collection() -> Iterator[None]:
+    """Importing and running Dagster makes many objects and little garbage, so the collector may rest."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+def load(
+    dataset: str,
+    split: str,
+    *,
+    columns: Sequence[str] | None = None,
+    release: PathLike | None = None,
+    config: PathLike | None = None,
+    settings: Mapping[str, object] | None = None,
+) -> "pd.DataFrame":
+    """A split of the current release, or of the one that `release` names by id or path."""
+    import pandas as pd
+
+    files = load_project(config, settings).open(dataset, release).files(split)
+    names = None if columns is None else list(columns)
+    return pd.concat([pd.read_parquet(file, columns=names) for file in files], ignore_index=True)

@@ -1,0 +1,98 @@
+"""What the steps of one run share: the workers, and each dataset's plan."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import dagster as dg
+import pandas as pd
+from pydantic import Field, PrivateAttr
+
+from nextturn_assets.engine.cache import Cache
+from nextturn_assets.engine.locks import locked
+from nextturn_assets.engine.workers import LocalWorkers, Workers
+from nextturn_assets.orchestration.config import config_of, overrides_in
+from nextturn_assets.project.plan import DatasetPlan
+from nextturn_assets.project.project import Project
+from nextturn_assets.release.assembly import release_in
+
+WORKERS, ROWS = "nextturn_workers", "nextturn_rows"
+ADOPT_TAG = "nextturn/adopt_"
+
+
+class WorkerPool(dg.ConfigurableResource):  # type: ignore[type-arg]
+    """The workers that every step of a run computes its shards on. They start when they are first needed."""
+
+    workers: int | None = Field(None, ge=1, description="Local worker processes; unset means one a core, up to 8")
+    scheduler: str | None = Field(None, description="A Dask scheduler's address; unset means this machine")
+    _pool: Workers | None = PrivateAttr(None)
+
+    def pool(self, cache: Cache) -> Workers:
+        if self._pool is None and self.scheduler:
+            from nextturn_assets.engine.cluster import ClusterWorkers
+
+            self._pool = ClusterWorkers(self.scheduler, cache.data_dir.resolve())
+        self._pool = self._pool or LocalWorkers(self.workers)
+        return self._pool
+
+    def teardown_after_execution(self, context: dg.InitResourceContext) -> None:
+        if self._pool:
+            self._pool.close()
+
+
+@dataclass
+class DatasetRun:
+    """One dataset within one run."""
+
+    project: Project
+    dataset: str
+    config: Mapping[str, object]
+    adopt: str | None
+    held: ExitStack
+    done: set[str] = field(default_factory=set)
+    """The stages that this run has already made current."""
+
+    @cached_property
+    def plan(self) -> DatasetPlan:
+        """Made by the first step, so that an impossible setting or a read-only folder is that step's failure."""
+        project = self.project.changed(dict(overrides_in(self.config, self.project.of(self.dataset), self.dataset)))
+        # Builds share this lock, and `clean` needs it alone.
+        self.held.enter_context(locked(project.data_dir, self.dataset, when_held=lambda: None, shared=True))
+        return project.plan(self.dataset, self.adopt)
+
+
+def dataset_resource(project: Project, dataset: str) -> dg.ResourceDefinition:
+    @dg.resource(config_schema=config_of(project.of(dataset)), description=f"The [{dataset}] settings.")
+    def run(context: dg.InitResourceContext) -> Iterator[DatasetRun]:
+        adopt = context.run.tags.get(ADOPT_TAG + dataset) if context.run else None
+        with ExitStack() as held:
+            yield DatasetRun(project, dataset, context.resource_config, adopt, held)
+
+    return run
+
+
+class RowLoader(dg.IOManager):
+    """Gives other people's assets the current result of one of ours: a release's folder, or else its rows."""
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+
+    def handle_output(self, context: dg.OutputContext, obj: object) -> None:
+        """The stage has stored its result itself."""
+
+    def load_input(self, context: dg.InputContext) -> object:
+        name = context.asset_key.path[-1]
+        if (entry := self._cache.current(name)) is None:
+            raise dg.Failure(f"{name} has not been built. Select it too, or run `nextturn build {name}`.")
+        if "release" in entry.record.notes and entry.outside:
+            return release_in(entry).folder
+        return entry.rows.read().to_pandas() if entry.rows.paths else pd.DataFrame()
+
+
+def resources_of(project: Project, datasets: Iterable[str]) -> dict[str, object]:
+    return {
+        WORKERS: WorkerPool(workers=project.settings.workers, scheduler=project.settings.scheduler),
+        ROWS: RowLoader(project.cache),
+        **{dataset: dataset_resource(project, dataset) for dataset in datasets},
+    }

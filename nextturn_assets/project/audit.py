@@ -1,0 +1,19 @@
+"""The audit as an asset, so that its findings show in the UI."""
+
+from nextturn_assets.engine.cache import Chart, Entry
+from nextturn_assets.engine.stage import Stage
+from nextturn_assets.engine.work import Published, Work
+from nextturn_assets.evaluation.audit import audit
+from nextturn_assets.recipes.recipe import Recipe
+from nextturn_assets.release.assembly import release_in
+
+
+def audit_stage(recipe: Recipe) -> Stage:
+    def run(work: Work, release: Entry) -> None:
+        findings, summary = audit(recipe.open(release_in(release)))
+        work.save(rows=Published(findings))
+        work.record.notes |= summary | summary["shared"]
+        work.record.charts = [Chart("overlap", "Answers that overlap, by place", {"answers": summary["by_place"]})]
+
+    row = "an overlap between an evaluation answer and text that is trained on or shown with it"
+    return Stage(f"{recipe.name}_audit", run, row, (recipe.release.name,), modules=(recipe.tasks.__module__,))

@@ -1,0 +1,54 @@
+"""A dataset's plan, with the state that outlives the cache: the adopted revision and the current release."""
+
+from collections.abc import Iterable, Mapping
+
+from nextturn_assets.engine.cache import Cache
+from nextturn_assets.engine.files import digest_of
+from nextturn_assets.engine.plan import Plan
+from nextturn_assets.engine.stage import Stage
+from nextturn_assets.recipes.recipe import Recipe
+from nextturn_assets.release.shelf import Build, Shelf
+from nextturn_assets.sources.settings import SourceSettings
+
+
+class DatasetPlan(Plan):
+    settings: SourceSettings
+
+    def __init__(
+        self, recipe: Recipe, stages: Iterable[Stage], settings: SourceSettings, cache: Cache, adopt: str | None
+    ) -> None:
+        """`adopt` is a revision to use in place of the one in the settings."""
+        super().__init__(recipe.name, stages, settings, cache)
+        self.recipe, self.shelf = recipe, Shelf(cache.data_dir, recipe.name)
+        # An earlier build's revision holds while the source and `follow` stay the same.
+        same = (digest_of(settings.source), settings.follow)
+        earlier = (build.adopted for build in self.shelf.history()[::-1] if (build.source, build.follow) == same)
+        self.adopted = adopt or next(earlier, None)
+
+    @property
+    def pins(self) -> str:
+        """Changes when a setting that names something to download is edited."""
+        return digest_of([self.settings.source, getattr(self.settings, "tokenizer", None)])
+
+    def given(self, stage: Stage) -> Mapping[str, object]:
+        return {"adopted": self.adopted} if stage.kind == "source" else {}
+
+    def is_current(self, stage: Stage) -> bool:
+        return super().is_current(stage) and (stage.kind != "release" or self.shelf.is_current(self._build()))
+
+    def make_current(self, stage: Stage) -> None:
+        super().make_current(stage)
+        if stage.kind == "release":
+            self.shelf.switch(self._build())
+
+    def _build(self) -> Build:
+        source = self.entries[self.recipe.source.name].record
+        return Build(
+            release=self.entries[self.recipe.release.name].record.notes["release"],
+            source=digest_of(self.settings.source),
+            follow=self.settings.follow,
+            pins=self.pins,
+            adopted=self.adopted,
+            revision=source.notes["revision"],
+            content=source.digest,
+        )

@@ -1,0 +1,98 @@
+"""A project: its settings, and the folder that their paths start at."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from nextturn_assets.engine.cache import Cache
+from nextturn_assets.engine.ledgers import Fate, Ledgers, missing_ledgers
+from nextturn_assets.engine.stage import Stage
+from nextturn_assets.errors import NextturnError, unknown
+from nextturn_assets.evaluation.tasks import Dataset
+from nextturn_assets.project.audit import audit_stage
+from nextturn_assets.project.plan import DatasetPlan
+from nextturn_assets.project.settings import Settings, read_table, settings_file, settings_of
+from nextturn_assets.recipes.registry import recipe_named, recipes
+from nextturn_assets.release.shelf import Shelf
+from nextturn_assets.sources.settings import SourceSettings
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Project:
+    settings: Settings
+    folder: Path
+
+    @property
+    def data_dir(self) -> Path:
+        return self.folder / Path(self.settings.data_dir).expanduser()
+
+    @property
+    def cache(self) -> Cache:
+        return Cache(self.data_dir, self.folder)
+
+    @property
+    def datasets(self) -> list[str]:
+        """Those that a bare build, the UI and the schedule cover."""
+        named = self.settings.datasets
+        return [name for name in recipes() if (name in named if named else self.of(name).source)]
+
+    def of(self, dataset: str) -> SourceSettings:
+        settings: SourceSettings = getattr(self.settings, recipe_named(dataset).name)
+        return settings
+
+    def changed(self, overrides: Mapping[str, object]) -> "Project":
+        return Project(settings_of(msgspec.json.decode(msgspec.json.encode(self.settings)), overrides), self.folder)
+
+    def stages(self, dataset: str) -> list[Stage]:
+        recipe = recipe_named(dataset)
+        return [*recipe.stages, audit_stage(recipe)]
+
+    def plan(self, dataset: str, adopt: str | None = None) -> DatasetPlan:
+        return DatasetPlan(recipe_named(dataset), self.stages(dataset), self.of(dataset), self.cache, adopt)
+
+    def select(self, targets: Iterable[str]) -> dict[str, list[str]]:
+        """The named assets, by dataset. A dataset's name stands for its release, and no name for all of those."""
+        owners = {stage.name: dataset for dataset in recipes() for stage in self.stages(dataset)}
+        selected: dict[str, list[str]] = {}
+        for target in list(targets) or self.datasets:
+            name = recipes()[target].release.name if target in recipes() else target
+            if name not in owners:
+                raise unknown("dataset or asset", name, [*recipes(), *owners])
+            selected.setdefault(owners[name], []).append(name)
+        return {dataset: selected[dataset] for dataset in recipes() if dataset in selected}
+
+    def shelf(self, dataset: str) -> Shelf:
+        return Shelf(self.data_dir, recipe_named(dataset).name)
+
+    def open(self, dataset: str, release: PathLike | None = None) -> Dataset:
+        """The current release, or one by its id, the start of its id, or its path."""
+        return recipe_named(dataset).open(self.shelf(dataset).open(None if release is None else os.fspath(release)))
+
+    def why(self, dataset: str, id: str) -> Fate:
+        """Where an id went in the current release: its first fate, with all under `matches` if it has several."""
+        recipe, release = recipe_named(dataset), self.open(dataset)
+        entries = filter(None, map(self.cache.entry, self.cache.folders(recipe.release.name)))
+        current = self.cache.current(recipe.release.name)
+        own = (it for it in (current, *entries) if it and it.record.notes["release"] == release.id)
+        if (entry := next(own, None)) is None:
+            raise missing_ledgers(dataset)
+        stages = {stage.name: stage for stage in recipe.stages}
+        fates = recipe.fates(release, Ledgers(dataset, self.cache, stages, entry.record.notes["entries"]), id)
+        if not fates:
+            raise NextturnError(f"The {dataset} source has nothing with the id {id!r}.")
+        return fates[0] | ({"matches": fates} if len(fates) > 1 else {})
+
+
+def load_project(config: PathLike | None = None, overrides: Mapping[str, object] | None = None) -> Project:
+    """Read the settings file, if there is one, and apply overrides such as {"followups.seed": 7}."""
+    file = settings_file(config)
+    return Project(settings_of(read_table(file), overrides or {}), file.parent)
+
+
+def sample_settings() -> dict[str, object]:
+    return {f"{name}.{key}": value for name, recipe in recipes().items() for key, value in recipe.sample.items()}

@@ -1,0 +1,27 @@
+"""The settings that say where a dataset's source is and how to read it. Every recipe's settings extend these."""
+
+from typing import Annotated
+
+import msgspec
+
+from nextturn_assets.engine.settings import Text, about
+from nextturn_assets.sources.location import public_name
+
+_LOCATIONS = 'A file, folder, glob, URL, hf://datasets/… path, convokit://NAME, or "sample"'
+
+
+class SourceSettings(msgspec.Struct, frozen=True):
+    """A recipe with a default source declares `source: Source = …` again."""
+
+    source: Annotated[Text | None, about(_LOCATIONS, example="chats.json", public=public_name)] = None
+    follow: Annotated[
+        Text | None, about("The Hub branch along which the schedule may move the source's revision", example="main")
+    ] = None
+    format: Annotated[Text, about('The source\'s format; "auto" recognises it from the field names')] = "auto"
+
+    def __post_init__(self) -> None:
+        if self.follow and not (self.source or "").startswith("hf://"):
+            raise ValueError("follow names a Hub branch, so it needs an hf:// source")
+
+
+Source = Annotated[Text, about(_LOCATIONS, public=public_name)]
