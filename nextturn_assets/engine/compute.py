@@ -39,7 +39,9 @@ def _compute(plan: Plan, stage: Stage, workers: Workers, progress: Progress) -> 
         raise NextturnError(f"{some(edited)} changed after it was imported. Start Python or the command again.")
     started, inputs = time.monotonic(), plan.inputs(stage)
     record = Record(parts=plan.parts(stage), unit=stage.unit)
-    work = Work(stage.name, plan.cache, plan.folder(stage), record, inputs, workers, progress, stage.private)
+    work = Work(
+        stage.name, plan.cache, plan.folder(stage), record, inputs, workers, progress, stage.private, plan.dataset
+    )
     try:
         stage.run(work, *(inputs[name] for name in stage.inputs), **plan.arguments(stage))
     except BaseException:

@@ -23,6 +23,8 @@ from nextturn_assets.engine.tables import Shards, tally
 from nextturn_assets.engine.workers import THIS_PROCESS, Workers
 
 ROW_GROUP_BYTES = 16 << 20
+TRANSIT = "transit"
+"""The kind of a table that a stage needs only while it runs."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Work:
     workers: Workers = THIS_PROCESS
     progress: Progress = QUIET
     private: tuple[str, ...] = ()
+    dataset: str = ""
     _shard_count: int = 0
     _spooled: list[Path] = field(default_factory=list)
 
@@ -126,7 +129,10 @@ class Work:
         self.record.outside[name] = msgspec.structs.replace(state, path=self.cache.stored_path(path))
 
     def finish(self) -> Entry:
-        record = self.record
+        record, passing = self.record, set(self.output(TRANSIT).paths)
+        record.files = [file for file in record.files if self.folder / file.path not in passing]
+        for path in passing:
+            path.unlink()
         # Without the ledger: other rejections with the same rows recompute nothing downstream.
         content = {file.path: file for file in record.files if not file.path.startswith("_rejected")}
         record.digest = content_digest(record.outside or content)

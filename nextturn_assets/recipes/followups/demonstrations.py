@@ -58,6 +58,9 @@ def fewshot_demonstrations(
 
 
 def with_text(keys: pa.Table, english: Shards) -> pa.Table:
-    """Narrow rows, joined to the conversations that they point at."""
-    own = {name: keys[name] for name in keys.column_names if name != "position"}
-    return with_columns(english.take(keys["position"]), **own)
+    return with_keys(english.take(keys["position"]), keys)
+
+
+def with_keys(conversations: pa.Table, keys: pa.Table) -> pa.Table:
+    """Conversations, joined to the narrow rows that point at them."""
+    return with_columns(conversations, **{name: keys[name] for name in keys.column_names if name != "position"})

@@ -4,11 +4,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextturn_assets.engine.cache import Entry
+from nextturn_assets.engine.gather import Pick, gather
 from nextturn_assets.engine.stage import stage
-from nextturn_assets.engine.tables import Shards, apply_rules, as_integers, runs_by_weight
+from nextturn_assets.engine.tables import apply_rules, as_integers, runs_by_weight
 from nextturn_assets.engine.work import Tables, Work
 from nextturn_assets.errors import NextturnError
-from nextturn_assets.recipes.followups.demonstrations import with_text
+from nextturn_assets.recipes.followups.demonstrations import with_keys
 from nextturn_assets.recipes.followups.rendering import contents_of, opening_groups
 from nextturn_assets.steps.order import seeded_order
 
@@ -36,9 +37,10 @@ def source_examples(
     work.record.set_aside = {"fewshot_demonstrations": len(shown)} if shown else {}
     rows = rows.filter(kept)
     order = seeded_order(f"{seed}:order", rows["group_id"])
-    shards = (rows.take(order[run]) for run in runs_by_weight(as_integers(rows["text_tokens"])[order], SHARD_TOKENS))
-    work.map(_gather, shards, english=english_rows.rows)
+    keys = [rows.take(order[run]) for run in runs_by_weight(as_integers(rows["text_tokens"])[order], SHARD_TOKENS)]
+    picks = gather(work, english_rows.rows, [as_integers(own["position"]) for own in keys])
+    work.map(_join, list(zip(keys, picks, strict=True)))
 
 
-def _gather(keys: pa.Table, english: Shards) -> Tables:
-    return {"rows": with_text(keys, english)}
+def _join(shard: tuple[pa.Table, Pick]) -> Tables:
+    return {"rows": with_keys(shard[1].read(), shard[0])}
