@@ -1,9 +1,8 @@
 """The lm-eval task files of a followups release."""
 
-from typing import Any
-
 import yaml
 
+from nextturn_assets.evaluation.transcript import STOPS
 from nextturn_assets.recipes.followups.rendering import INSTRUCTION
 
 _LOADER = '''"""Loads the release that this folder is in, wherever it has been put."""
@@ -22,7 +21,15 @@ def load(**_):
     dataset = datasets.load_dataset("parquet", data_files=files)
     dataset["source_examples"] = dataset["source_examples"].select(range(splits["validation"]["rows"]))
     return dataset
+
+
+def per_byte(doc, results):
+    """lm-eval's own perplexity is per document. The space after `Human:` is scored with the target."""
+    ((loglikelihood, _),) = results
+    return dict.fromkeys(("bits_per_byte", "byte_perplexity"), (loglikelihood, len(doc["target"].encode()) + 1))
 '''
+_BITS_PER_BYTE = {"metric": "bits_per_byte", "aggregation": "bits_per_byte", "higher_is_better": False}
+_BYTE_PERPLEXITY = {"metric": "byte_perplexity", "aggregation": "weighted_perplexity", "higher_is_better": False}
 
 
 def task_files(demonstrations: int, max_target_tokens: int) -> dict[str, str]:
@@ -38,29 +45,33 @@ def task_files(demonstrations: int, max_target_tokens: int) -> dict[str, str]:
     }
     if demonstrations:
         few_shot |= {"fewshot_split": "fewshot_demonstrations", "fewshot_config": {"sampler": "first_n"}}
-    stops = ["\nAssistant:", "\nHuman:", "\nConversation:"]
-    tasks: dict[str, dict[str, Any]] = {
+    tasks: dict[str, dict[str, object]] = {
         "nextturn_followups": {
             **few_shot,
             "output_type": "loglikelihood",
-            "metric_list": [{"metric": "perplexity", "aggregation": "perplexity", "higher_is_better": False}],
+            "metric_list": [_BITS_PER_BYTE, _BYTE_PERPLEXITY],
         },
         "nextturn_followups_document": {
             "test_split": "validation",
             "output_type": "loglikelihood_rolling",
             "doc_to_text": "",
             "doc_to_target": "text",
-            "metric_list": [{"metric": "bits_per_byte", "aggregation": "bits_per_byte", "higher_is_better": False}],
+            "metric_list": [_BITS_PER_BYTE],
         },
         "nextturn_followups_generate": {
             **few_shot,
             "output_type": "generate_until",
-            "generation_kwargs": {"until": stops, "max_gen_toks": max_target_tokens, "do_sample": False},
+            "generation_kwargs": {"until": list(STOPS), "max_gen_toks": max_target_tokens, "do_sample": False},
             "metric_list": [{"metric": "chrf", "aggregation": "chrf", "higher_is_better": True}],
         },
     }
     files = {"lm_eval/nextturn_release.py": _LOADER}
     for name, task in tasks.items():
-        body = yaml.safe_dump({"task": name, **task, "metadata": {"version": 1}}, sort_keys=False, width=120)
-        files[f"lm_eval/{name}.yaml"] = body + "custom_dataset: !function nextturn_release.load\n"
+        is_target = task["output_type"] == "loglikelihood"
+        body = yaml.safe_dump(
+            {"task": name, **task, "metadata": {"version": 1 + is_target}}, sort_keys=False, width=120
+        )
+        functions = {"custom_dataset": "load"} | ({"process_results": "per_byte"} if is_target else {})
+        body += "".join(f"{key}: !function nextturn_release.{function}\n" for key, function in functions.items())
+        files[f"lm_eval/{name}.yaml"] = body
     return files
