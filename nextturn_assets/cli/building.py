@@ -42,7 +42,7 @@ def demo(call: Call, folder: Path) -> None:
     from nextturn_assets.evaluation.tasks import tasks_of
     from nextturn_assets.recipes.chiron.recipe import SAMPLE_FOLDER
 
-    task = next(tasks_of(project.open("followups"), "source_examples"))
+    task = next(iter(tasks_of(project.open("followups"), "source_examples")))
     scored = score(project.open("chiron"), "val", SAMPLE_FOLDER / "answers.jsonl")
     lines = [
         *_summary(project, result),

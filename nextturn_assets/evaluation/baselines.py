@@ -1,17 +1,18 @@
 """Answers that need no model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from nextturn_assets.errors import NextturnError
-from nextturn_assets.evaluation.prompts import Showing
+from nextturn_assets.evaluation.answers import Answer
 from nextturn_assets.evaluation.rouge import in_tags, words_of
 from nextturn_assets.evaluation.tasks import Task, seeded_number, strangers
-from nextturn_assets.release.manifest import Release
+
+BASELINES = ("previous-turn", "own-random", "own-similar", "stranger")
 
 
-def baseline_answers(name: str, release: Release, showing: Showing, tasks: Iterable[Task]) -> Iterator[tuple[str, str]]:
-    others = strangers(release, showing.split, showing.seed) if name == "stranger" else {}
+def baseline_answers(name: str, tasks: Sequence[Task], seed: int) -> Iterator[Answer]:
+    others = strangers(tasks, seed) if name == "stranger" else {}
     for task in tasks:
         texts = others.get(task.user, task).own_texts
         if name == "previous-turn":
@@ -21,8 +22,8 @@ def baseline_answers(name: str, release: Release, showing: Showing, tasks: Itera
         elif name == "own-similar":
             text = _most_similar(texts, task.previous_turn)
         else:
-            text = texts[seeded_number(showing.seed, name, task.id) % len(texts)]
-        yield task.id, in_tags(text)
+            text = texts[seeded_number(seed, name, task.id) % len(texts)]
+        yield Answer(task.id, in_tags(text))
 
 
 def _most_similar(texts: list[str], turn: str) -> str:

@@ -1,121 +1,164 @@
-"""Answers from a local model or an OpenAI-compatible endpoint."""
+"""A system's answers to a split, as a stream or in a file that survives interruptions."""
 
-import os
-import re
-from collections.abc import Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from pathlib import Path
 
-from nextturn_assets.errors import NextturnError
-from nextturn_assets.evaluation.model import Model
-from nextturn_assets.evaluation.tasks import ChatTask, Task, seeded_number
+from nextturn_assets.engine.progress import QUIET, Progress
+from nextturn_assets.errors import NextturnError, unknown
+from nextturn_assets.evaluation.answers import Answer, Run, continuing
+from nextturn_assets.evaluation.baselines import BASELINES, baseline_answers
+from nextturn_assets.evaluation.counting import TokenizerName, within_tokens
+from nextturn_assets.evaluation.decoding import continued, local_answers
+from nextturn_assets.evaluation.encoding import Encoder
+from nextturn_assets.evaluation.endpoint import endpoint_answers
+from nextturn_assets.evaluation.prompts import Cuts, Limit, with_history
+from nextturn_assets.evaluation.styles import Prompt
+from nextturn_assets.evaluation.system import System
+from nextturn_assets.evaluation.tasks import Task, TaskSet
+from nextturn_assets.sources.location import public_url
 
-RETRIES = 6
-_NEXT_SPEAKER = ("\nAssistant:", "\nHuman:", "\nConversation:")
-
-
-@dataclass(frozen=True)
-class Sampling:
-    max_new_tokens: int
-    temperature: float
-    chat: bool
-
-
-def _stops(task: Task, sampling: Sampling) -> tuple[str, ...]:
-    return _NEXT_SPEAKER if isinstance(task, ChatTask) and not sampling.chat else ()
-
-
-def _plain_prompt(task: Task) -> str:
-    """The space after `Human:` belongs to the answer's first token."""
-    return task.prompt.removesuffix(" ")
+Answerer = Callable[[list[Prompt]], Iterable[str | None]]
+"""A user's function from a list of prompts to their answers."""
 
 
-def _finish(task: Task, sampling: Sampling, output: str) -> str:
-    stops = _stops(task, sampling)
-    return re.split("|".join(stops), output)[0].removeprefix(" ") if stops else output
+@dataclass
+class Generated:
+    """What one run did."""
+
+    earlier: int = 0
+    kinds: Counter[str] = field(default_factory=Counter)
+    cuts: Cuts = field(default_factory=Cuts)
+    first_error: str | None = None
+
+    def note(self, answer: Answer) -> None:
+        faults = {"refused": answer.refused, "failed": answer.error, "cut_off": answer.cut_off}
+        faults["empty"] = not (answer.output or "").strip()
+        self.kinds[next((kind for kind, found in faults.items() if found), "whole")] += 1
+        self.first_error = self.first_error or answer.error
+
+    @property
+    def counts(self) -> dict[str, int]:
+        kinds = {kind: self.kinds[kind] for kind in ("cut_off", "refused", "empty", "failed")}
+        cuts = {"lost_history": self.cuts.history, "lost_question": self.cuts.question}
+        return {"answers": self.earlier + self.kinds.total(), **kinds, **cuts}
+
+    def lines(self) -> list[str]:
+        told = {
+            "cut_off": "were cut off. Raise --max-new-tokens, above all for a model that reasons first.",
+            "refused": "were refused.",
+            "empty": "are empty.",
+            "failed": f"failed, and are recorded with their errors. The first: {self.first_error}",
+        }
+        return [
+            f"Wrote {self.kinds.total():,} answers"
+            + (f", after {self.earlier:,} from before." if self.earlier else "."),
+            *(f"{self.kinds[kind]:,} {what}" for kind, what in told.items() if self.kinds[kind]),
+            *self.cuts.lines(),
+        ]
 
 
-def local_answers(
-    model: Model, tasks: Iterable[Task], sampling: Sampling, batch_size: int, seed: int
-) -> Iterator[tuple[str, str]]:
-    import torch
+class Generation:
+    """A system made ready for a split. `fallback` counts tokens if the system has no tokenizer."""
 
-    tokenizer, network, remaining = model.tokenizer, model.network, iter(tasks)
-    pad = next((id for id in (tokenizer.pad_token_id, tokenizer.eos_token_id) if id is not None), 0)
-    sampled = {"temperature": sampling.temperature, "top_k": 0, "top_p": 1.0} if sampling.temperature else {}
-    # Sampled answers go one at a time, each with its own seed, so that resuming changes none of them.
-    while batch := list(islice(remaining, 1 if sampled else batch_size)):
-        prompts = [_encode(tokenizer, task, sampling) for task in batch]
-        for task, ids in zip(batch, prompts, strict=True):
-            remedy = "Pass a lower --max-tokens, which drops the oldest history first."
-            model.require_room(len(ids) + sampling.max_new_tokens, f"The task {task.id} with its answer", remedy)
-        width = max(map(len, prompts))
-        torch.manual_seed(seeded_number(seed, batch[0].id))
-        outputs = network.generate(
-            torch.tensor([[pad] * (width - len(ids)) + ids for ids in prompts], device=network.device),
-            attention_mask=torch.tensor(
-                [[0] * (width - len(ids)) + [1] * len(ids) for ids in prompts], device=network.device
-            ),
-            max_new_tokens=sampling.max_new_tokens,
-            do_sample=bool(sampled),
-            pad_token_id=pad,
-            stop_strings=list(_stops(batch[0], sampling)) or None,
-            tokenizer=tokenizer,
-            **sampled,
-        )
-        for task, output in zip(
-            batch, tokenizer.batch_decode(outputs[:, width:], skip_special_tokens=True), strict=True
-        ):
-            yield task.id, _finish(task, sampling, output)
+    def __init__(
+        self,
+        tasks: TaskSet,
+        system: System,
+        *,
+        function: Answerer | None = None,
+        chat: bool | None = None,
+        fallback: TokenizerName | None = None,
+    ) -> None:
+        if sum(map(bool, (system.model, system.baseline, function))) != 1 or (system.endpoint and not system.model):
+            raise NextturnError("Pass --model (with --endpoint for a server), or --baseline.")
+        if system.baseline and system.baseline not in BASELINES:
+            raise unknown("baseline", system.baseline, BASELINES)
+        if system.extra_body and not system.endpoint:
+            raise NextturnError("An extra body is for requests to an endpoint.")
+        self.tasks, self.system, self.report = tasks, system, Generated()
+        self._model, self._function = None, function
+        self._tokenizer = TokenizerName(system.tokenizer) if system.tokenizer else fallback
+        self.style = tasks.style(system.style, chat=chat if function else chat is not False)
+        if system.model and not system.endpoint:
+            from nextturn_assets.evaluation.model import load_model
+
+            self._model = load_model(system.model, system.dtype, system.device)
+            self.style = tasks.style(system.style, chat=self._model.is_for_chat if chat is None else chat)
+            self._encoder = Encoder(self._model.tokenizer, self.style)
+
+    @property
+    def run(self) -> Run:
+        """All that shapes the answers, which a resumed run must share. Options at their default may be absent."""
+        system, model = self.system, self._model
+        run: dict[str, object] = {"release": self.tasks.release.id, "split": self.tasks.split, "seed": system.own_seed}
+        tokenizer = system.max_tokens and (system.tokenizer or (model and system.model))
+        run |= {"history": system.history, "max_tokens": system.max_tokens, "tokenizer": tokenizer}
+        if system.baseline:
+            return run | {"baseline": system.baseline}
+        if self._function:
+            return run | {"function": getattr(self._function, "__name__", "a function"), "style": self.style}
+        temperature = system.temperature if system.send_temperature else None
+        run |= {"model": system.model, "max_new_tokens": system.max_new_tokens, "temperature": temperature}
+        run |= {"chat": self.style != "plain", "flipped": self.style == "flipped" or None}
+        if model:
+            from nextturn_assets.evaluation.model import revision_of
+
+            return run | {"revision": revision_of(str(system.model)), "dtype": model.dtype}
+        return run | {"endpoint": public_url(str(system.endpoint)), "extra_body": system.extra_body or None}
+
+    def answers(self, done: Collection[str] = (), progress: Progress = QUIET) -> Iterator[Answer]:
+        self.report.earlier = len(done)
+        total = sum(task.id not in done for task in islice(self.tasks, self.system.limit))
+        with progress.counting("Generating", "answers", total) as reach:
+            for count, answer in enumerate(self._answers(done), 1):
+                self.report.note(answer)
+                yield answer
+                reach(count)
+
+    def write(self, file: Path, progress: Progress = QUIET) -> Generated:
+        with continuing(file, self.run, self.system.limit) as (done, add):
+            for answer in self.answers(done, progress):
+                add(*answer)
+        return self.report
+
+    def _answers(self, done: Collection[str]) -> Iterator[Answer]:
+        system, model, cuts = self.system, self._model, self.report.cuts
+        tasks: Iterator[Task] = with_history(self.tasks, system.history, self.tasks, system.own_seed)
+        if system.baseline:
+            answers = islice(baseline_answers(system.baseline, list(tasks), system.own_seed), system.limit)
+            return (answer for answer in answers if answer.id not in done)
+        tasks = (task for task in islice(tasks, system.limit) if task.id not in done)
+        if system.max_tokens and (system.tokenizer or not model):
+            tasks = within_tokens(tasks, self.style, system.max_tokens, self._tokenizer, cuts)
+        if self._function:
+            return self._from_function(self._function, tasks)
+        if model is None:
+            return endpoint_answers(system, self.style, tasks, has_answered=bool(done))
+        if model.context and system.max_new_tokens >= model.context:
+            raise NextturnError(f"The context of {model.name} is {model.context:,} tokens. Lower --max-new-tokens.")
+        limits = (not system.tokenizer and system.max_tokens, model.context and model.context - system.max_new_tokens)
+        if tokens := min(filter(None, limits), default=None):
+            tasks = Limit(tokens, self._encoder.prompt_size).fit(tasks, cuts)
+        return local_answers(model, self._encoder, tasks, system)
+
+    def _from_function(self, function: Answerer, tasks: Iterator[Task]) -> Iterator[Answer]:
+        while batch := list(islice(tasks, self.system.concurrency)):
+            given = function([task.prompt_in(self.style) for task in batch])
+            outputs = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else []
+            if len(outputs) != len(batch) or not all(isinstance(output, str | None) for output in outputs):
+                raise NextturnError(
+                    f"The function got a list of {len(batch):,} prompts, and must return as many answers, each a "
+                    "string or None. For one that takes a single prompt, pass `lambda prompts: map(function, prompts)`."
+                )
+            for task, output in zip(batch, outputs, strict=True):
+                yield continued(task, output, None) if self.style == "plain" else Answer(task.id, output)
 
 
-def _encode(tokenizer: Any, task: Task, sampling: Sampling) -> list[int]:
-    if sampling.chat:
-        messages = [{"role": "user", "content": task.chat_prompt}]
-        text = tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
-        return list(tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
-    return list(tokenizer(_plain_prompt(task), verbose=False)["input_ids"])
-
-
-def endpoint_answers(
-    url: str, model: str, tasks: Iterable[Task], sampling: Sampling, concurrency: int
-) -> Iterator[tuple[str, str]]:
-    """After a lasting failure, the answers under way are still delivered before it is raised."""
-    import openai
-
-    key = os.environ.get("OPENAI_API_KEY") or "no-key"
-    client = openai.OpenAI(base_url=url, api_key=key, max_retries=RETRIES)
-    # OpenAI's newer chat models refuse max_tokens, and many other servers know nothing else.
-    limit = "max_completion_tokens" if sampling.chat and client.base_url.host == "api.openai.com" else "max_tokens"
-    options: dict[str, Any] = {"model": model, "temperature": sampling.temperature, limit: sampling.max_new_tokens}
-
-    def ask(task: Task) -> str:
-        if sampling.chat:
-            reply = client.chat.completions.create(messages=[{"role": "user", "content": task.chat_prompt}], **options)
-            return str(reply.choices[0].message.content or "")
-        stop = list(_stops(task, sampling)) or None
-        text = client.completions.create(prompt=_plain_prompt(task), stop=stop, **options)
-        return _finish(task, sampling, text.choices[0].text)
-
-    remaining, failure = iter(tasks), ""
-    running: dict[Future[str], str] = {}
-    threads = ThreadPoolExecutor(concurrency)
-    try:
-        while True:
-            for task in islice(remaining, 0 if failure else concurrency - len(running)):
-                running[threads.submit(ask, task)] = task.id
-            if not running:
-                break
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                id = running.pop(future)
-                if (error := future.exception()) is None:
-                    yield id, future.result()
-                else:
-                    cause = error if isinstance(error, openai.OpenAIError) else "its reply holds no answer"
-                    failure = failure or f"The endpoint failed on {id}: {cause}".replace(key, "[key]")
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
-    if failure:
-        raise NextturnError(f"{failure[:600]}\nWith --output, the same command goes on from the answers already saved.")
+def write_answers(
+    tasks: TaskSet, system: System, file: Path, progress: Progress = QUIET, fallback: TokenizerName | None = None
+) -> Generated:
+    """Writes a system's answers to a file, or goes on with one that the same system began."""
+    return Generation(tasks, system, fallback=fallback).write(file, progress)

@@ -1,142 +1,206 @@
-"""Validation loss, of whole documents and of their targets, with the shared few-shot prefix computed once."""
+"""How likely a model finds what people wrote, task by task."""
 
-import copy
-import inspect
-import math
-from collections.abc import Callable, Sequence
-from itertools import islice, takewhile
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Literal, get_args
 
 import numpy as np
+import pyarrow as pa
 
-from nextturn_assets.errors import NextturnError
-from nextturn_assets.evaluation.intervals import ratio_by_user
+from nextturn_assets.engine.progress import QUIET, Progress
+from nextturn_assets.errors import NextturnError, unknown
+from nextturn_assets.evaluation.encoding import Encoder
+from nextturn_assets.evaluation.likelihood import Scored, sequence_losses, shared_length
 from nextturn_assets.evaluation.model import Model
-from nextturn_assets.release.jsonl import rows_in
-from nextturn_assets.release.manifest import Release
+from nextturn_assets.evaluation.prompts import Cuts, Limit, with_history
+from nextturn_assets.evaluation.styles import END, History, Style
+from nextturn_assets.evaluation.system import System
+from nextturn_assets.evaluation.tasks import Task, TaskSet
 
-_COLUMNS = ("conversation_id", "annotator_id", "target_turn", "prompt", "target", "text")
-Tokens = list[int]
+Part = Literal["document", "target", "history", "ending"]
+PARTS: tuple[Part, ...] = get_args(Part)
+CHUNK_TOKENS = 4_000_000
+"""Of all the sequences that are in memory at once, shared beginnings counted each time."""
+_SCHEMA = pa.schema(
+    [
+        *((name, pa.string()) for name in ("id", "user")),
+        ("ended", pa.bool_()),
+        *((name, pa.int64()) for name in ("turn", "bytes", "tokens", "document_bytes", "document_tokens")),
+        *((name, pa.float64()) for name in ("nats", "document_nats", "other_history_nats", "ending_nats")),
+    ]
+)
+Row = dict[str, object]
+Cell = tuple[Row, str, Scored]
+"""A sequence, with the row and column that its nats go in."""
 
 
-def validation_loss(
-    release: Release,
-    model: Model,
-    *,
-    parts: Sequence[str] = ("document", "target"),
-    eos: bool = False,
-    limit: int | None = None,
-    batch_tokens: int | None = None,
-    seed: int = 42,
-    progress: Callable[[str], object] = lambda _: None,
-) -> dict[str, Any]:
-    """Each part follows lm-eval. A document is conditioned on one start token: BOS, or EOS if there is none. A target
-    is conditioned on BOS only if the tokenizer adds it, and takes the space after `Human:` with it.
-    """
-    rows, tokenizer = list(islice(rows_in(release.files("validation"), _COLUMNS), limit)), model.tokenizer
-    start = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
-    if start is None or (eos and tokenizer.eos_token_id is None):
-        raise NextturnError(f"The tokenizer of {model.name} has no token to start or end a document with.")
+@dataclass(frozen=True)
+class LossOptions:
+    shown: System = field(default_factory=System)
+    """Gives the style, history, token limit, task limit and seed."""
+    parts: Sequence[Part] = ()
+    """By default, all that the dataset has."""
+    eos: bool = False
+    batch_tokens: int | None = None
 
-    def encode(texts: list[str]) -> list[Tokens]:
-        return list(tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"])
 
-    texts = [ids + [tokenizer.eos_token_id] * eos for ids in encode([row["text"] for row in rows])]
-    contexts = encode([row["prompt"].removesuffix(" ") for row in rows])
-    target_sizes = [len(text) - _shared_length([text, context]) for text, context in zip(texts, contexts, strict=True)]
-    sizes = {"document": list(map(len, texts)), "target": target_sizes}
-    lead = {"document": [start], "target": [start] * (tokenizer("a")["input_ids"][0] == tokenizer.bos_token_id)}
-    longest = max(range(len(rows)), key=lambda row: len(texts[row]))
-    needed = len(texts[longest]) + max(len(lead[part]) for part in parts) - 1
-    remedy = "Use another model, or build with lower caps or fewer demonstrations."
-    model.require_room(needed, f"The document {rows[longest]['conversation_id']}", remedy)
+@dataclass(frozen=True)
+class Losses:
+    """One model's nats, with a row for each task and for each place where a person left."""
 
-    report: dict[str, Any] = {"model": model.name, "release": release.id, "rows": len(rows), "eos_scored": eos}
-    passes: dict[int, list[Any]] = {}
-    for part in sorted(parts):
-        # One pass serves both parts when the tokenizer adds BOS itself.
-        if len(lead[part]) not in passes:
-            sequences = [lead[part] + text for text in texts]
-            passes[len(lead[part])] = token_losses(model, sequences, sizes[part], batch_tokens, progress)
-        nats = [losses[-size:].sum() for losses, size in zip(passes[len(lead[part])], sizes[part], strict=True)]
-        scored = [row["text"] if part == "document" else " " + row["target"] for row in rows]
-        measures = np.array([nats, sizes[part], [len(text.encode()) for text in scored]])
-        users = np.array([row["annotator_id"] or row["conversation_id"] for row in rows])
-        turns = np.array([row["target_turn"] for row in rows])
-        by_turn = {
-            str(turn): _summary(users[turns == turn], measures[:, turns == turn], seed) for turn in np.unique(turns)
+    model: str
+    style: Style
+    rows: pa.Table
+    cuts: Cuts
+
+
+def task_losses(tasks: TaskSet, model: Model, options: LossOptions, progress: Progress = QUIET) -> Losses:
+    style = tasks.style(options.shown.style, chat=None if model.is_for_chat else False)
+    work = _Sequences(model, Encoder(model.tokenizer, style), tasks, options)
+    rows: dict[str, Row] = {}
+    with model.evaluating():
+        for label, cells, total in work.rounds(rows):
+            with progress.counting(label, "tasks", total) as reach:
+                _fill(model, cells, options.batch_tokens, reach)
+    if all(row["ended"] for row in rows.values()):
+        which = "that fits the token limit" if work.cuts.left_out else "to score"
+        raise NextturnError(f"The {tasks.split} split has no task {which}.")
+    table = pa.Table.from_pylist(list(rows.values()), _SCHEMA)
+    filled = [name for name in table.column_names if table[name].null_count < len(table)]
+    return Losses(model.name, style, table.select(filled), work.cuts)
+
+
+def _fill(model: Model, tasks: Iterator[list[Cell]], batch_tokens: int | None, reach: Callable[[int], None]) -> None:
+    done = 0
+    while chunk := list(_until_full(tasks)):
+        cells = [cell for task in chunk for cell in task]
+
+        def tell(share: float, done: int = done, size: int = len(chunk)) -> None:
+            reach(done + int(share * size))
+
+        nats = sequence_losses(model.network, [sequence for _, _, sequence in cells], batch_tokens, tell)
+        if not np.isfinite(nats).all():
+            raise NextturnError(
+                f"{model.name} gives losses that are not numbers in {model.dtype}. Try another --dtype."
+            )
+        for (row, column, _), value in zip(cells, nats.tolist(), strict=True):
+            row[column] = value
+        done += len(chunk)
+
+
+def _until_full(tasks: Iterator[list[Cell]]) -> Iterator[list[Cell]]:
+    size = 0
+    while size < CHUNK_TOKENS and (cells := next(tasks, None)) is not None:
+        size += sum(len(sequence.tokens) for _, _, sequence in cells)
+        yield cells
+
+
+@dataclass
+class _Sequences:
+    """Turns tasks into the sequences to score. Each follows lm-eval, so that the figures can be checked there."""
+
+    model: Model
+    encoder: Encoder
+    tasks: TaskSet
+    options: LossOptions
+    cuts: Cuts = field(default_factory=Cuts)
+
+    def __post_init__(self) -> None:
+        tasks, options = self.tasks, self.options
+        self.published = tasks.has_documents and self.encoder.style == "plain" and not options.shown.max_tokens
+        first = next(iter(tasks), None)
+        has: dict[Part, bool] = {
+            "document": tasks.has_documents and self.encoder.style == "plain",
+            "target": True,
+            "history": options.shown.history == "own" and any(task.user != first.user for task in tasks if first),
+            "ending": tasks.has_endings,
         }
-        report[part] = _summary(users, measures, seed) | {"by_turn": by_turn}
-    return report
+        self.parts = options.parts or [part for part in PARTS if has[part]]
+        for part in self.parts:
+            if not has.get(part):
+                raise unknown("part for this split and style", part, [part for part in PARTS if has[part]])
 
+    def rounds(self, rows: dict[str, Row]) -> Iterator[tuple[str, Iterator[list[Cell]], int]]:
+        """The work with the history that was asked for, and then with another person's."""
+        shown = self._shown(self.options.shown.history, self.cuts)
+        yield "Likelihood", (self._cells(task, rows) for task in shown), sum(1 for _ in self._asked())
+        if "history" in self.parts:
+            others = (task for task in self._shown("other", Cuts()) if task.id in rows and not task.is_ending)
+            cells = ([(rows[task.id], "other_history_nats", self._target(task))] for task in others)
+            yield "With another's history", cells, sum(not row["ended"] for row in rows.values())
 
-def token_losses(
-    model: Model,
-    sequences: list[Tokens],
-    scored: list[int],
-    batch_tokens: int | None,
-    progress: Callable[[str], object],
-) -> list[Any]:
-    """For each sequence, the loss in nats of each of its last `scored` tokens."""
-    import torch
-    from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
+    def _asked(self) -> Iterator[Task]:
+        if "ending" not in self.parts:
+            yield from islice(self.tasks, self.options.shown.limit)
+            return
+        count = 0
+        for task in self.tasks.with_endings():
+            count += not task.is_ending
+            if self.options.shown.limit and count > self.options.shown.limit:
+                return
+            yield task
 
-    network = model.network
-    accepted = inspect.signature(network.forward).parameters
+    def _shown(self, history: History, cuts: Cuts) -> Iterator[Task]:
+        encoder, context = self.encoder, self.model.context
+        tasks = with_history(self._asked(), history, self.tasks, self.options.shown.own_seed)
+        # A published document is never cut unasked, and the marker of an ending may be longer than a target.
+        room = None if context is None or (self.published and history == "own") else context - self._marker_tokens()
+        tokens = min(filter(None, (self.options.shown.max_tokens, room)), default=None)
+        return Limit(tokens, encoder.whole_size_by(encoder.count), windows=True).fit(tasks, cuts) if tokens else tasks
 
-    def forward(batch: list[Tokens], first: int, cache: Any) -> tuple[Any, Any]:
-        """Losses of the tokens from position `first` on. Padding comes last, where causal attention cannot see it."""
-        width = max(map(len, batch))
-        ids = torch.tensor([tokens + [0] * (width - len(tokens)) for tokens in batch], device=network.device)
-        kept = max(1, width - first)
-        options = {"cache": cache, "use_cache": True, "logits_to_keep": kept}
-        output = network(ids[:, :-1], **{name: value for name, value in options.items() if name in accepted})
-        losses = torch.zeros(ids.shape)
-        for row, logits in enumerate(output.logits[:, -kept:]):
-            losses[row, -kept:] = torch.nn.functional.cross_entropy(logits.float(), ids[row, -kept:], reduction="none")
-        return losses.double().numpy(), output.get("cache") if "cache" in accepted else None
+    def _marker_tokens(self) -> int:
+        return self.encoder.count([self.encoder.before + END]) if self.tasks.has_endings else 0
 
-    firsts = [len(tokens) - count for tokens, count in zip(sequences, scored, strict=True)]
-    shared = min(_shared_length(sequences), min(map(len, sequences)) - 1)
-    found: list[Any] = [None] * len(sequences)
-    with torch.inference_mode():
-        head, cache = forward([sequences[0][:shared]], min(firsts), None) if shared > 1 else (np.zeros(0), None)
-        # A recurrent model's state cannot be shared in this way, so it takes each document whole.
-        if not all(
-            type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in getattr(cache, "layers", [None])
-        ):
-            shared, head, cache = 1, np.zeros((1, 1)), None
-        budget = batch_tokens or (512 if network.device.type == "cpu" else 4096)
-        waiting = sorted(range(len(sequences)), key=lambda row: len(sequences[row]))
-        while waiting:
-            size = max(1, min(budget // (len(sequences[waiting[-1]]) - shared + 1), budget // 128))
-            batch, waiting = waiting[-size:], waiting[:-size]
-            if (own := copy.deepcopy(cache)) is not None:
-                own.batch_repeat_interleave(len(batch))
-            first = max(1, min(firsts[row] for row in batch) - shared + 1)
-            tails, _ = forward([sequences[row][shared - 1 :] for row in batch], first, own)
-            for row, tail in zip(batch, tails, strict=True):
-                found[row] = np.concatenate([head[0], tail[1:]])[firsts[row] : len(sequences[row])]
-            progress(f"{len(sequences) - len(waiting):,} of {len(sequences):,} documents")
-    return found
+    def _cells(self, task: Task, rows: dict[str, Row]) -> list[Cell]:
+        row = rows[task.id] = {"id": task.id, "user": task.user, "turn": task.turn, "ended": task.is_ending}
+        cells: list[Cell] = []
+        if "ending" in self.parts:
+            cells.append((row, "ending_nats", self._scored(replace(task, target=END), eos=False)))
+        if {"target", "history"} & set(self.parts) and not task.is_ending:
+            target = self._target(task)
+            row |= {"bytes": task.target_bytes, "tokens": len(target.tokens) - target.first}
+            cells.append((row, "nats", target))
+        if "document" in self.parts:
+            document = self._document(task)
+            row |= {"document_bytes": len((task.prompt + task.target).encode())}
+            row |= {"document_tokens": len(document.tokens) - 1}
+            cells.append((row, "document_nats", document))
+        return cells
 
+    def _target(self, task: Task) -> Scored:
+        return self._scored(task, eos=self.options.eos)
 
-def _shared_length(sequences: list[Tokens]) -> int:
-    return sum(1 for _ in takewhile(lambda tokens: len(set(tokens)) == 1, zip(*sequences, strict=False)))
+    def _scored(self, task: Task, *, eos: bool) -> Scored:
+        """The tokens that hold some of the target. One that it shares with a tag or a space counts as its own."""
+        encoder, context = self.encoder, self.encoder.context(task)
+        texts = (context + encoder.before.removesuffix(" "), context + encoder.answer(task))
+        before, tokens = map(np.array, encoder.encode(texts))
+        if eos:
+            tokens = np.append(tokens, self._end())
+        elif encoder.after:
+            tag = np.array(encoder.encode([encoder.after])[0])
+            tokens = tokens[: len(tokens) - shared_length(tokens[::-1], tag[::-1])]
+        return self._checked(task, Scored(tokens.astype(np.int32), max(1, shared_length(before, tokens))))
 
+    def _document(self, task: Task) -> Scored:
+        """Every token, after one to start with: BOS, or EOS if there is none."""
+        tokenizer = self.encoder.tokenizer
+        start = self._end() if tokenizer.bos_token_id is None else [tokenizer.bos_token_id]
+        own = self.encoder.encode([task.prompt + task.target])[0][len(self.encoder.start) :]
+        return self._checked(
+            task, Scored(np.array(start + own + (self._end() if self.options.eos else []), np.int32), 1)
+        )
 
-def _summary(users: Any, measures: Any, seed: int) -> dict[str, Any]:
-    nats, tokens, size = measures
-    loss, interval = ratio_by_user(users, nats, tokens, seed)
-    bits, bits_interval = ratio_by_user(users, nats / math.log(2), size, seed)
-    return {
-        "rows": len(users),
-        "tokens": int(tokens.sum()),
-        "nats": float(nats.sum()),
-        "nats_per_token": loss,
-        "nats_per_token_interval": interval,
-        "perplexity": math.exp(loss),
-        "perplexity_interval": list(map(math.exp, interval)),
-        "bits_per_byte": bits,
-        "bits_per_byte_interval": bits_interval,
-    }
+    def _end(self) -> list[int]:
+        if not self.encoder.end:
+            raise NextturnError(f"The tokenizer of {self.model.name} has no token to start or end a document with.")
+        return self.encoder.encode([self.encoder.end])[0][len(self.encoder.start) :]
+
+    def _checked(self, task: Task, sequence: Scored) -> Scored:
+        if (context := self.model.context) and (needed := len(sequence.tokens) - 1) > context:
+            raise NextturnError(
+                f"The document {task.id} needs {needed:,} tokens, but the context of {self.model.name} is {context:,}. "
+                "Use another model, pass --max-tokens, or build with lower caps or fewer demonstrations."
+            )
+        return sequence

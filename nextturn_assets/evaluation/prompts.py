@@ -1,80 +1,129 @@
 """Tasks as a model is shown them: with a control in place of their history, and within a token limit."""
 
 from bisect import bisect_left
-from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
-from pathlib import Path
 
-from nextturn_assets.engine.files import FileState
-from nextturn_assets.engine.work import scratch_work
+import msgspec
+
 from nextturn_assets.errors import NextturnError
-from nextturn_assets.evaluation.tasks import Dataset, Task, strangers, tasks_of
-from nextturn_assets.steps.tokenizer import local_tokenizer
-from nextturn_assets.steps.tokenizer import tokenizer as tokenizer_stage
-from nextturn_assets.steps.tokens import count_tokens
+from nextturn_assets.evaluation.styles import History, Style, as_messages, completion
+from nextturn_assets.evaluation.tasks import Task, strangers
 
-CUT = "[…] "
+CUT = "[…]"
+CountTokens = Callable[[Sequence[str]], int]
+"""The tokens of several texts together."""
+# No real text has so many characters a token, so longer ones need not be counted.
+_MOST_CHARACTERS = 32
+
+
+class Cuts(msgspec.Struct):
+    """How many tasks a token limit changed."""
+
+    history: int = 0
+    question: int = 0
+    left_out: int = 0
+
+    def lines(self) -> list[str]:
+        counts = (
+            (self.history, "lost history"),
+            (self.question, "lost the start of their question"),
+            (self.left_out, "were left out because their answer leaves no room for a prompt"),
+        )
+        told = [f"{count:,} {what}" for count, what in counts if count]
+        return [f"To fit the token limit, of the tasks {'; '.join(told)}."] if told else []
+
+
+def with_history(tasks: Iterable[Task], history: History, everyone: Iterable[Task], seed: int) -> Iterator[Task]:
+    others = strangers(everyone, seed) if history == "other" else {}
+    for task in tasks:
+        # A person who only left has no task of their own, and so no place in the circle.
+        yield task if history == "own" else task.with_history_of(others.get(task.user))
+
+
+def size_as_text(count: CountTokens, style: Style, *, answered: bool) -> Callable[[Task], int]:
+    """Counts a task where its chat template is not known."""
+
+    def size(task: Task) -> int:
+        texts = [message["content"] for message in as_messages(task.prompt_in(style))]
+        return count([*texts, completion(task.target, style)] if answered else texts)
+
+    return size
 
 
 @dataclass(frozen=True)
-class Showing:
-    split: str
-    history: str = "own"
-    """`own`, `none` or `other`."""
-    max_tokens: int | None = None
-    seed: int = 42
+class Limit:
+    tokens: int
+    size: Callable[[Task], int]
+    windows: bool = False
+    """Whether a row's tasks keep one cut for as long as they fit, so that one pass over a window serves them all."""
+
+    def fit(self, tasks: Iterable[Task], cuts: Cuts) -> Iterator[Task]:
+        last: Task | None = None
+        dropped = 0
+        for task in tasks:
+            choices = [task]
+            if self.windows and last and last.row == task.row and last.history:
+                later = task.keeping(max(0, task.spare - dropped))
+                as_before = replace(later, history=last.history[:1] + later.history[1:])
+                choices = [as_before] if task.grows else [task, as_before]
+            shown = next(filter(self._fits, choices), None) or self._cut(task)
+            if shown is None:
+                cuts.left_out += 1
+                continue
+            if shown is not task and not task.is_ending:
+                cuts.history += shown.history != task.history
+                cuts.question += shown.question != task.question
+            last, dropped = (None, 0) if shown is task else (shown, task.spare - shown.spare)
+            yield shown
+
+    def _fits(self, task: Task, tokens: int | None = None) -> bool:
+        tokens = self.tokens if tokens is None else tokens
+        characters = len(task.question) + sum(map(len, task.history))
+        return characters <= tokens * _MOST_CHARACTERS and self.size(task) <= tokens
+
+    def _cut(self, task: Task) -> Task | None:
+        """The oldest history goes first. A question and the history that must stay have half the room each."""
+        bare = replace(task, history=(), question="")
+        half_way = (self.size(bare) + self.tokens) // 2
+        short = self._with_question(bare, task.question, half_way) or replace(bare, question=CUT)
+        shared = replace(task, question=short.question)
+        rival = shared if task.shares_room else task
+        # A new window starts half full, which leaves room for the turns that follow.
+        room = half_way if self.windows and task.grows else self.tokens
+        kept = shared.keeping(_most(task.spare, lambda steps: self._fits(rival.keeping(steps), room)))
+        shown = kept if self._fits(kept) else self._with_clipped_history(kept)
+        if shown and shown.question != task.question:
+            shown = self._with_question(shown, task.question, self.tokens) or shown
+        if shown is None and self.size(replace(bare, target="", question=CUT)) >= self.tokens:
+            raise NextturnError(f"A limit of {self.tokens:,} tokens leaves no room for the task {task.id}. Raise it.")
+        return shown
+
+    def _with_question(self, task: Task, question: str, tokens: int) -> Task | None:
+        def ending(length: int) -> Task:
+            clipped = f"{CUT} {question[len(question) - length :]}"
+            return replace(task, question=question if length == len(question) else clipped)
+
+        return self._longest(ending, len(question), tokens)
+
+    def _with_clipped_history(self, task: Task) -> Task | None:
+        text = "".join(task.history)
+        found = self._longest(lambda length: replace(task, history=(f"{text[:length]} {CUT}",)), len(text), self.tokens)
+        return found or next(filter(self._fits, [replace(task, history=())]), None)
+
+    def _longest(self, with_length: Callable[[int], Task], length: int, tokens: int) -> Task | None:
+        """Shortens a text in proportion to the excess, until the task fits."""
+        length = min(length, tokens * _MOST_CHARACTERS)
+        while (size := self.size(task := with_length(length))) > tokens:
+            if (least := self.size(with_length(0))) >= tokens:
+                return None
+            length = length * (tokens - least) // (size - least)
+        return task
 
 
-@contextmanager
-def counting_with(name: str, base: Path) -> Iterator[Path]:
-    """The folder of a tokenizer. A path starts at `base`."""
-    with scratch_work() as work:
-        files = {name: FileState.of(path, str(path)) for name, path in (local_tokenizer(name, base) or {}).items()}
-        tokenizer_stage.run(work, tokenizer=name, local=files)
-        yield work.folder
-
-
-def shown_tasks(
-    release: Dataset,
-    showing: Showing,
-    tokenizer: Path | None,
-    shortened: Counter[str],
-    *,
-    chat: bool,
-    training: bool = False,
-    limit: int | None = None,
-) -> Iterator[Task]:
-    """`shortened` is told how many tasks lost history, and how many part of their question too."""
-    others = strangers(release, showing.split, showing.seed) if showing.history == "other" else {}
-    for task in islice((task for task in tasks_of(release, showing.split) if task.trainable or not training), limit):
-        if showing.history != "own":
-            task = replace(task, history=others[task.user].history if others else ())
-        if (most := showing.max_tokens) and tokenizer:
-
-            def fits(task: Task) -> bool:
-                return bool(count_tokens(tokenizer, [task.chat_prompt if chat else task.prompt])[0] <= most)
-
-            task = task if fits(task) else _shorten(task, fits, shortened)
-        yield task
-
-
-def _shorten(task: Task, fits: Callable[[Task], bool], shortened: Counter[str]) -> Task:
-    """Drops the oldest history first, and only when none is left the start of the question."""
-
-    def without_oldest(count: int) -> Task:
-        return replace(task, history=task.history[count:])
-
-    def without_start(count: int) -> Task:
-        return replace(task, history=(), question=CUT + task.question[count:])
-
-    for loss, cut, most in (
-        ("history", without_oldest, len(task.history)),
-        ("question", without_start, len(task.question) - 1),
-    ):
-        if fits(cut(most)):
-            shortened[loss] += 1
-            return cut(bisect_left(range(most), True, key=lambda count: fits(cut(count))))
-    raise NextturnError(f"The token limit leaves no room for the question of {task.id}. Raise it.")
+def _most(limit: int, holds: Callable[[int], bool]) -> int:
+    """The largest number up to the limit for which it holds, or 0. Small ones come first, as they cost least to try."""
+    low = 0
+    while low < limit and holds(high := min(limit, 2 * low + 1)):
+        low = high
+    return low if low == limit else low + bisect_left(range(low + 1, high), True, key=lambda n: not holds(n))

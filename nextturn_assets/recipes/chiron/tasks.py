@@ -1,27 +1,37 @@
-"""A chiron split as evaluation tasks."""
+"""A chiron split as tasks."""
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress, groupby
+from types import MappingProxyType
 
-from nextturn_assets.evaluation.rouge import in_tags
-from nextturn_assets.evaluation.tasks import Task
+import pyarrow as pa
+
+from nextturn_assets.evaluation.styles import Style
+from nextturn_assets.evaluation.tags import in_tags
+from nextturn_assets.evaluation.tasks import Record, Task, TaskSet
 from nextturn_assets.recipes.chiron import template
 from nextturn_assets.release.jsonl import rows_in
-from nextturn_assets.release.manifest import Release
+from nextturn_assets.steps.overlap import RunSet, runs_of
+from nextturn_assets.steps.words import hash_words
 
 HELD_OUT = "held_out"
 """Stands for the held-out predictions of the train users."""
+_TRAINER_SYSTEM = "You predict what a person writes, from records of what they wrote before."
 
 
 @dataclass(frozen=True)
 class ForumTask(Task):
-    @property
-    def prompt(self) -> str:
+    stops = ("\n\nYou:", "\n\nOP:", "\n\nCommenter ", "\nPost title:")
+    shares_room = True
+
+    def prompt_in(self, style: Style) -> str:
         records = "".join(f"- {observation}\n" for observation in self.history)
+        request = "You: " if style == "plain" else f"Put the reply, and nothing else, inside {in_tags('')}."
         return (
             "You are the person whose past comments are listed here.\n\n"
-            f"<person_records>\n{records}</person_records>\n\n{self.question}\n\n"
-            f"Put the reply, and nothing else, inside {in_tags('')}."
+            f"<person_records>\n{records}</person_records>\n\n{self.question}\n\n{request}"
         )
 
     @property
@@ -32,17 +42,64 @@ class ForumTask(Task):
     def own_texts(self) -> list[str]:
         return list(map(template.comment_in, self.history))
 
-    @property
-    def trainable(self) -> bool:
-        return not template.touches_answer(self.question, self.target)
+
+def trainer_record(task: Task) -> Record:
+    """Chiron's trainer refuses a prompt with more than one pair of these tags, so people's own are respelled."""
+    question, *history = (text.replace("person_records>", "person-records>") for text in (task.question, *task.history))
+    prompt = replace(task, question=question, history=tuple(history)).prompt_in("chat")
+    contents = {"system": _TRAINER_SYSTEM, "user": prompt, "assistant": in_tags(task.target)}
+    return {
+        "sample_id": task.id,
+        "signal": "prediction",
+        "domain": "reddit_conversation",
+        "messages": [{"role": role, "content": content} for role, content in contents.items()],
+        "measurement": {"targets": []},
+    }
 
 
-def tasks(release: Release, split: str) -> Iterator[Task]:
-    held = split == HELD_OUT
-    column, ids = (
-        ("held_out_predictions", "held_out_comment_ids") if held else ("predictions", "prediction_comment_ids")
-    )
-    for row in rows_in(release.files("train" if held else split), ["observations", column, "extra_info"]):
-        user, history = row["extra_info"]["user_id_hash"], tuple(row["observations"])
-        for id, task in zip(row["extra_info"][ids], row[column], strict=True):
-            yield ForumTask(id, user, task["ground_truth"], history, task["question"])
+class ChironTasks(TaskSet):
+    styles = ("chat", "plain")
+    formats = MappingProxyType({"chiron": trainer_record})
+
+    def __iter__(self) -> Iterator[Task]:
+        held = self.split == HELD_OUT
+        column, ids = (
+            ("held_out_predictions", "held_out_comment_ids") if held else ("predictions", "prediction_comment_ids")
+        )
+        for row in rows_in(self.release.files("train" if held else self.split), ["observations", column, "extra_info"]):
+            user, history = row["extra_info"]["user_id_hash"], tuple(row["observations"])
+            for id, task in zip(row["extra_info"][ids], row[column], strict=True):
+                depth = max(2, len(template.parts_of(task["question"])))  # the post is turn 1
+                yield ForumTask(id, user, task["ground_truth"], history, task["question"], depth, user)
+
+    def for_training(self, left_out: Counter[str]) -> Iterator[Task]:
+        """Answers are looked for again, since older releases and those that do not withhold them have some."""
+        evaluated = (replace(self, split=split) for split in self.release.splits_for("evaluate"))
+        answers = pa.array([task.target for tasks in evaluated for task in tasks], pa.large_string())
+        runs = RunSet.of([runs_of(hash_words(answers))])
+        for _, row in groupby(self, lambda task: task.row):
+            tasks = list(row)
+            past = tasks[0].history
+            texts = [*past, *(text for task in tasks for text in (task.question, task.target))]
+            clean = runs.answer_in(hash_words(pa.array(texts, pa.string()))) < 0
+            history = tuple(compress(past, clean))
+            left_out["observations that share 13 words in a row with an answer"] += len(past) - len(history)
+            for task, own in zip(tasks, clean[len(past) :].reshape(-1, 2), strict=True):
+                if own.all() and not template.touches_answer(task.question, task.target):
+                    yield replace(task, history=history)
+                else:
+                    left_out["tasks that reply to an answer or quote one"] += 1
+
+    def rows(self) -> Iterator[Record]:
+        if self.split != HELD_OUT:
+            yield from super().rows()
+            return
+        # In the shape of val and test, where the tasks to evaluate are the predictions.
+        for row in rows_in(self.release.files("train")):
+            info, held = row["extra_info"], row.pop("held_out_predictions")
+            info |= {"prediction_comment_ids": info["held_out_comment_ids"], "n_predictions": len(held)}
+            info |= {"held_out_comment_ids": [], "n_held_out_predictions": 0}
+            yield row | {"predictions": held, "split": HELD_OUT}
+
+
+tasks = ChironTasks

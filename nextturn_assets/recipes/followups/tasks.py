@@ -1,21 +1,93 @@
-"""A followups split as evaluation tasks."""
+"""A followups split as tasks."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from nextturn_assets.errors import NextturnError
-from nextturn_assets.evaluation.tasks import ChatTask, Task
-from nextturn_assets.recipes.followups.rendering import INSTRUCTION
-from nextturn_assets.release.jsonl import rows_in
-from nextturn_assets.release.manifest import Release
+from nextturn_assets.evaluation.tasks import ChatTask, Record, Task, TaskSet
+from nextturn_assets.evaluation.transcript import transcript
+from nextturn_assets.recipes.followups.rendering import INSTRUCTION, contents_of, opening_groups
+from nextturn_assets.steps.overlap import RunSet, runs_of
+from nextturn_assets.steps.words import hash_words
+
+_COLUMNS = ["conversation_id", "annotator_id", "target_turn", "prompt", "training_messages"]
 
 
-def tasks(release: Release, split: str) -> Iterator[Task]:
-    if split == "finetuning" and split not in release.manifest.splits:
-        raise NextturnError("This release has no finetuning rows. Set followups.finetuning = true and build again.")
-    for row in rows_in(release.files(split), ["conversation_id", "annotator_id", "prompt", "target", "messages"]):
-        *earlier, last = (message["content"] for message in row["messages"])
-        history = tuple(f"{('Human', 'Assistant')[number % 2]}: {text}\n" for number, text in enumerate(earlier))
-        user = row["annotator_id"] or row["conversation_id"]
-        task = ChatTask(row["conversation_id"], user, row["target"], history, last, prefix="")
-        yield replace(task, prefix=row["prompt"].removesuffix(task.prompt) or INSTRUCTION)
+@dataclass(frozen=True)
+class FollowupTask(ChatTask):
+    @property
+    def target_bytes(self) -> int:
+        """With the space before it, as lm-eval scores it."""
+        return super().target_bytes + 1
+
+
+class FollowupsTasks(TaskSet):
+    rows_use = "evaluate"
+    has_documents = True
+
+    def __iter__(self) -> Iterator[Task]:
+        return _tasks(self._batches(_COLUMNS))
+
+    def for_training(self, left_out: Counter[str]) -> Iterator[Task]:
+        """source_examples holds the validation rows, and the first releases let some answers into finetuning."""
+        answers = pa.concat_tables(
+            pq.ParquetFile(file).read(["group_id", "target"]) for file in self.release.files("validation")
+        )
+        groups, runs = answers["group_id"].combine_chunks(), RunSet.of([runs_of(hash_words(answers["target"]))])
+
+        def without_answers(rows: pa.RecordBatch) -> pa.RecordBatch:
+            turns, kept = contents_of(rows["training_messages"]), np.ones(len(rows), dtype=bool)
+            openings = opening_groups(turns)
+            opens = pc.is_in(pc.list_flatten(openings), groups)
+            shares = runs.answer_in(hash_words(pc.list_flatten(turns))) >= 0
+            holders = {
+                "rows of validation": np.flatnonzero(pc.is_in(rows["group_id"], groups)),
+                "rows that open with a validation row": pc.list_parent_indices(openings).filter(opens),
+                "rows that share 13 words in a row with a validation target": pc.list_parent_indices(turns).filter(
+                    shares
+                ),
+            }
+            for why, places in holders.items():
+                before = kept.sum()
+                kept[np.asarray(places)] = False
+                left_out[why] += int(before - kept.sum())
+            return rows.filter(kept)
+
+        return _tasks(map(without_answers, self._batches([*_COLUMNS, "group_id"])))
+
+    def rows(self) -> Iterator[Record]:
+        return (row for batch in self._batches(None) for row in batch.to_pylist())
+
+    def _batches(self, columns: list[str] | None) -> Iterator[pa.RecordBatch]:
+        if self.split == "finetuning" and self.split not in self.release.manifest.splits:
+            raise NextturnError(f"This release has no finetuning rows. {self._remedy()}")
+        files = self.release.files(self.split)
+        return (batch for file in files for batch in pq.ParquetFile(file).iter_batches(512, columns=columns))
+
+    def _remedy(self) -> str:
+        manifest, lower = self.release.manifest, "followups.validation_tokens"
+        pool = manifest.splits["source_examples"].rows
+        also = "" if manifest.settings.get("finetuning") else ", set followups.finetuning = true"
+        if manifest.splits["validation"].rows == pool:
+            return f"Validation takes all {pool:,} rows of the pool. Lower {lower}{also} and build again."
+        if also:
+            return "Set followups.finetuning = true and build again."
+        return f"All the rows that validation leaves hold one of its answers. Lower {lower} and build again."
+
+
+def _tasks(batches: Iterable[pa.RecordBatch]) -> Iterator[Task]:
+    for row in (row for batch in batches for row in batch.to_pylist()):
+        *history, question, target = (message["content"] for message in row["training_messages"])
+        # Only the five-shot splits store what comes before the conversation.
+        preamble = row["prompt"].removesuffix(transcript([*history, question])) or INSTRUCTION
+        id, turn = row["conversation_id"], row["target_turn"]
+        yield FollowupTask(id, row["annotator_id"] or id, target, tuple(history), question, turn, id, preamble)
+
+
+tasks = FollowupsTasks

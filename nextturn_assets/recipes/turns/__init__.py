@@ -1,0 +1,1 @@
+"""turns: everything that people say in a researcher's own chats."""
