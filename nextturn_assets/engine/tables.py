@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -113,13 +113,18 @@ def best_of_each(shards: Shards, positions: Ints, groups: Ints, key: Callable[[d
     """For each run of equal `groups`, the index of the row with the least key. Only contested rows are read."""
     bounds = np.append(np.flatnonzero(run_starts(groups)), len(groups))
     sizes = np.diff(bounds)
-    best = bounds[:-1].copy()
-    contested = np.flatnonzero(sizes > 1)
-    for batch in runs_by_weight(sizes[contested], 5000):
-        members = [(run, index) for run in contested[batch] for index in range(bounds[run], bounds[run + 1])]
-        rows = shards.take(positions[[index for _, index in members]]).to_pylist()
-        for run, rivals in groupby(zip(members, rows, strict=True), key=lambda rival: rival[0][0]):
-            best[run] = min((key(row), index) for (_, index), row in rivals)[1]
+    best, least = bounds[:-1].copy(), None
+    run_of = np.repeat(np.arange(len(sizes)), sizes)
+    contested = np.flatnonzero(sizes[run_of] > 1)
+    for start in range(0, len(contested), 5000):
+        batch = contested[start : start + 5000]
+        rows = shards.take(positions[batch]).to_pylist()
+        for index, run, row, before in zip(batch.tolist(), run_of[batch].tolist(), rows, [None, *rows], strict=False):
+            # A row that equals the one before cannot beat it, and sources may repeat one row many times.
+            if (first := index == bounds[run]) or row != before:
+                own = key(row)
+                if first or own < least:
+                    best[run], least = index, own
     return best
 
 

@@ -2,12 +2,15 @@ import json
 import random
 from collections import Counter
 
+import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from benchmarks import layouts, usual_followups
 from benchmarks.inputs import write_chats
 from benchmarks.measure import differing_splits
-from nextturn_assets.recipes.followups import english, examples, five_shot
+from nextturn_assets.recipes.followups import dedup, english, examples, five_shot, rendering
 from nextturn_assets.sources import pieces
 from nextturn_assets_tests.support import SAMPLE_CSV, SAMPLE_TOKENIZER, Bench, run, sample_chats
 
@@ -123,6 +126,23 @@ def test_the_budget_is_met_exactly(bench, sample):
     for budget, size in ((first, 3), (first + 1, 4), (1, 1)):
         bench.set("followups", validation_tokens=budget).build("followups")
         assert len(bench.rows("followups", "validation")) == size
+
+
+@given(st.lists(st.text("aB \n\u0301\ufb01Σ\x85", min_size=1), min_size=3, max_size=9))
+def test_the_openings_are_the_groups_of_the_shorter_conversations(said):
+    said = said[: len(said) - 1 + len(said) % 2]
+    shorter = [usual_followups.example(said[:end])["group_id"] for end in range(3, len(said), 2)]
+    assert rendering.opening_groups(pa.array([said])).to_pylist() == [shorter]
+
+
+def test_long_chats_and_repeated_rows_cost_in_step_with_their_size(bench, monkeypatch):
+    folded, judged = [], []
+    monkeypatch.setattr(rendering, "_folded", lambda text, fold=rendering._folded: folded.append(text) or fold(text))
+    assert len(rendering.opening_groups(pa.array([[QUESTION] * 3999]))[0]) == 1998
+    assert sum(map(len, folded)) < 2 * 4000 * len(QUESTION)
+    monkeypatch.setattr(dedup, "_content", lambda row, key=dedup._content: judged.append(row) or key(row))
+    bench.use("followups", "chats.jsonl", [chat("7", "Why?")] * 3000).build("dedup_groups")
+    assert len(judged) == 1
 
 
 def without(*columns):

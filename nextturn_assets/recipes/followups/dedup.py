@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 from nextturn_assets.engine.cache import Entry
 from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import (
+    Column,
+    Ints,
     best_of_each,
     codes_of,
     ledger,
@@ -19,7 +21,8 @@ from nextturn_assets.engine.tables import (
     with_columns,
 )
 from nextturn_assets.engine.work import Tables, Work
-from nextturn_assets.recipes.followups.rendering import group_ids, join, prompts_and_targets
+from nextturn_assets.evaluation.transcript import transcript
+from nextturn_assets.recipes.followups.rendering import group_ids
 from nextturn_assets.steps.order import order_by, seeded_hashes
 
 
@@ -57,7 +60,7 @@ def _keys(path: Path) -> Tables:
     return {"keys": pa.table({"conversation_id": ids, "group_id": groups, "target_turn": rows["target_turn"]})}
 
 
-def _unique_ids(keys: pa.Table, groups: Any) -> Any:
+def _unique_ids(keys: pa.Table, groups: Ints) -> Column:
     """An id that different conversations share gains the start of each one's group."""
     ids = keys["conversation_id"]
     codes, distinct = codes_of(ids)
@@ -71,4 +74,4 @@ def _unique_ids(keys: pa.Table, groups: Any) -> Any:
 
 
 def _content(row: dict[str, Any]) -> tuple[str, str]:
-    return join(*prompts_and_targets(pa.array([row["turns"]])))[0].as_py(), repr(row)
+    return transcript(row["turns"][:-1]) + row["turns"][-1], repr(row)

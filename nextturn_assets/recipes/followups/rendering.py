@@ -1,14 +1,14 @@
 """How a conversation becomes a prompt, a text and a published row."""
 
 import unicodedata
+from collections.abc import Iterator
 from hashlib import sha256
-from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextturn_assets.engine.tables import (
+    Column,
     first_items,
     list_lengths,
     lists_of,
@@ -16,6 +16,7 @@ from nextturn_assets.engine.tables import (
     ranks_within,
     with_columns,
 )
+from nextturn_assets.evaluation.transcript import ASSISTANT, HUMAN, OPENING
 from nextturn_assets.sources.chats.chat import METADATA
 
 INSTRUCTION = (
@@ -39,28 +40,33 @@ SCHEMA = pa.schema(
         *METADATA,
     ]
 )
+_LABELS = (HUMAN, ASSISTANT)
 _FOLD = bytes(32 if chr(byte).isspace() else ord(chr(byte).lower()) for byte in range(128)) + bytes(range(128, 256))
 
 
-def join(*parts: Any) -> Any:
+def join(*parts: Column | str) -> Column:
     return pc.binary_join_element_wise(*parts, "")
 
 
-def prompts_and_targets(turns: Any) -> tuple[Any, Any]:
+def prompts_and_targets(turns: Column) -> tuple[Column, Column]:
     """For lists of messages that each end with the target."""
     lengths = list_lengths(turns)
     context = pc.list_flatten(first_items(turns, lengths - 1))
-    lines = join(pa.array(["Human: ", "Assistant: "]).take(ranks_within(lengths - 1) % 2), context, "\n")
-    prompts = join("Conversation:\n", pc.binary_join(lists_of(lines, lengths - 1), ""), "Human: ")
+    lines = join(pa.array(_LABELS).take(ranks_within(lengths - 1) % 2), context, "\n")
+    prompts = join(OPENING, pc.binary_join(lists_of(lines, lengths - 1), ""), HUMAN)
     return prompts, pc.list_flatten(turns).take(offsets_of(lengths)[1:] - 1)
 
 
-def group_ids(turns: Any) -> list[str]:
+def group_ids(turns: Column) -> list[str]:
     return list(map(group_id, join(*prompts_and_targets(turns)).to_pylist()))
 
 
 def group_id(text: str) -> str:
     """The SHA-256 of the text after NFKC, case-folding and collapsing whitespace."""
+    return sha256(_folded(text)).hexdigest()
+
+
+def _folded(text: str) -> bytes:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).casefold()
         for space in "\x85\u1680\u2028\u2029":  # the only ones beyond ASCII that NFKC leaves
@@ -69,24 +75,31 @@ def group_id(text: str) -> str:
     folded = text.encode().translate(_FOLD).strip(b" ")
     while b"  " in folded:
         folded = folded.replace(b"  ", b" ")
-    return sha256(folded).hexdigest()
+    return folded
 
 
-def opening_groups(turns: Any) -> pa.Array:
+def opening_groups(turns: Column) -> pa.Array:
     """For each conversation, the groups of the shorter ones that its context shows, answer included."""
-    counts = list_lengths(turns) // 2 - 1
-    openings = first_items(turns.take(np.repeat(np.arange(len(turns)), counts)), 3 + 2 * ranks_within(counts))
-    return lists_of(pa.array(group_ids(openings), pa.string()), counts)
+
+    def groups(messages: list[str]) -> Iterator[str]:
+        # Line by line, so that a long conversation is hashed once and not once for each opening.
+        digest = sha256(_folded(OPENING))
+        for number, message in enumerate(messages[:-1]):
+            digest.update(b" " + _folded(_LABELS[number % 2] + message))
+            if number and number % 2 == 0:
+                yield digest.hexdigest()
+
+    return pa.array([list(groups(messages)) for messages in turns.to_pylist()], pa.list_(pa.string()))
 
 
-def messages_of(turns: Any) -> pa.Array:
+def messages_of(turns: Column) -> pa.Array:
     lengths = list_lengths(turns)
     roles = pa.array(["user", "assistant"]).take(ranks_within(lengths) % 2)
     contents = lists_of(pc.list_flatten(turns), lengths).values
     return lists_of(pa.StructArray.from_arrays([roles, contents], ["role", "content"]), lengths)
 
 
-def contents_of(messages: Any) -> pa.Array:
+def contents_of(messages: Column) -> pa.Array:
     return lists_of(pc.struct_field(pc.list_flatten(messages), "content"), list_lengths(messages))
 
 
