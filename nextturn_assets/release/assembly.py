@@ -1,7 +1,7 @@
 """Writes a release beside the kept ones. It appears whole or not at all, and is never changed afterwards."""
 
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import count
@@ -47,6 +47,8 @@ class Contents:
     """How a split's file names start, if not with `data/SPLIT`."""
     configs: Mapping[str, Mapping[str, str]] | None = None
     """For each config of the card, its names for the splits. By default one config has them all."""
+    hidden: Mapping[str, Container[str]] = field(default_factory=dict)
+    """For a config, the columns that `datasets` should not load."""
     files: Mapping[str, FileContent] = field(default_factory=dict)
     totals: Mapping[str, int] = field(default_factory=dict)
     remarks: Sequence[str] = ()
@@ -81,7 +83,9 @@ def assemble(work: Work, contents: Contents) -> None:
         checks = run_checks(contents.promises, contents.facts(draft) if contents.facts else draft)
         # The card does not claim what a setting turned off.
         promised = [it.text for it, check in zip(contents.promises, checks, strict=True) if check.passed is not None]
-        text = card.render(manifest, shards, configs, contents.introduction, promised, work.record.charts)
+        text = card.render(
+            manifest, shards, configs, contents.hidden, contents.introduction, promised, work.record.charts
+        )
         manifest.sha256 = dict(sorted((manifest.sha256 | {card.CARD: _put(draft.folder / card.CARD, text)}).items()))
         work.record.checks = require([*checks, card.licence_notice.check(draft)])
         write_json(draft.folder / MANIFEST, manifest)

@@ -1,9 +1,10 @@
 """The parts of a dataset card that every dataset has."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import yaml
 
 from nextturn_assets.engine.cache import Chart
@@ -38,11 +39,12 @@ def render(
     manifest: Manifest,
     shards: Mapping[str, Path],
     configs: Mapping[str, Mapping[str, str]],
+    hidden: Mapping[str, Container[str]],
     introduction: str,
     promises: Iterable[str],
     charts: Iterable[Chart],
 ) -> str:
-    """`configs` maps each config's split names to the manifest's."""
+    """`configs` maps each config's split names to the manifest's, and `hidden` to the columns that it leaves out."""
     # Files are listed one by one: a pattern would also pick up stale shards.
     listed = {
         config: [
@@ -54,12 +56,19 @@ def render(
     }
     # `datasets` keys its cache of a folder by these configs alone, so without this it would serve an earlier release.
     content = "Content " + content_digest({name: FileState.of(path, name) for name, path in shards.items()})
+
+    def columns(config: str) -> dict[str, list[str]]:
+        if config not in hidden:
+            return {}
+        names = pq.read_schema(shards[listed[config][0]["path"][0]]).names
+        return {"columns": [name for name in names if name not in hidden[config]]}
+
     header = {
         "pretty_name": f"nextturn {manifest.dataset}",
         "license": manifest.license,
         "task_categories": ["text-generation"],
         "configs": [
-            {"config_name": config, "description": content, "data_files": files}
+            {"config_name": config, "description": content, "data_files": files} | columns(config)
             for config, files in listed.items()
             if files
         ],

@@ -17,7 +17,10 @@ from nextturn_assets_tests.support import SAMPLE_FORUM, json_lines, run
 
 def test_datasets_loads_both_releases(sample):
     folder, splits = str(sample.data / "release/followups"), sample.splits("followups", without=())
-    assert datasets.load_dataset(folder, "finetuning")["train"].to_list() == splits.pop("finetuning")
+    assert datasets.load_dataset(folder, "finetuning")["train"].to_list() == [
+        {key: row[key] for key in row if key != "messages"} | {"completion": row["target"]}
+        for row in splits.pop("finetuning")
+    ]
     assert {name: split.to_list() for name, split in datasets.load_dataset(folder).items()} == splits
     loaded = datasets.load_dataset(str(sample.data / "release/chiron"))
     for name, rows in sample.splits("chiron").items():

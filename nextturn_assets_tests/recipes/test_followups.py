@@ -121,6 +121,33 @@ def test_text_is_kept_exactly_and_a_shared_id_is_made_unique(bench):
     )
 
 
+def test_finetuning_leaves_out_what_repeats_a_validation_target(bench):
+    def words(number, count):
+        return " ".join(f"the word {number} {place}" for place in range(4)).split()[:count]
+
+    def said(number):
+        return [f"Tell me about the thing that is called number {number}.", ANSWER, " ".join(words(number, 16))]
+
+    chats = {str(number): said(number) for number in range(6)}
+    settings = {"fewshot.quotas": {}, "validation_tokens": 1}
+
+    def build():
+        rows = [row for id, texts in chats.items() for row in layouts.sharegpt(id, texts)]
+        bench.use("followups", "chats.jsonl", rows, **settings).build("followups")
+        return [row["conversation_id"] for row in bench.rows("followups", "source_examples")]
+
+    evaluated = build()[0]
+    for id, count in (("thirteen", 13), ("twelve", 12)):
+        chats[id] = [QUESTION, f"As they say: {', '.join(words(evaluated, count)).upper()}!", "Why is that?"]
+    assert build()[0] == evaluated
+    trained = {row["conversation_id"] for row in bench.rows("followups", "finetuning")}
+    assert trained == chats.keys() - {evaluated, "thirteen"}
+    assert (
+        f"13 words in a row of a validation target ({evaluated})" in bench.why("followups", "thirteen")["explanation"]
+    )
+    assert "1  dropped at finetuning: repeats_validation_target" in bench.cli("build", "followups").stdout
+
+
 def test_the_budget_is_met_exactly(bench, sample):
     first = sum(row["text_tokens"] for row in sample.rows("followups", "source_examples")[:3])
     for budget, size in ((first, 3), (first + 1, 4), (1, 1)):

@@ -34,6 +34,11 @@ def answer_the_target(splits):
     splits["validation"][0]["training_messages"].append({"role": "assistant", "content": "An answer."})
 
 
+def repeat_a_target(splits):
+    longest = max((row["target"] for row in splits["validation"]), key=len)
+    splits["finetuning"][0]["training_messages"][1]["content"] = f"Someone once said: {longest.upper()}"
+
+
 def show_an_answer(splits):
     for task in (task for row in splits["train"] for task in row["predictions"]):
         task["question"] = task["question"].replace("[comment withheld]", "What they wrote.")
@@ -69,6 +74,7 @@ BREAKAGES = [
     ("followups", "shortest_prefix", lambda s: s["validation"].pop()),
     ("followups", "shortest_prefix", lambda s: s["validation"].reverse()),
     ("followups", "finetuning_apart", lambda s: s["finetuning"].append(s["validation"][0])),
+    ("followups", "finetuning_apart", repeat_a_target),
     ("chiron", "users_apart", lambda s: s["val"].append(s["test"][0])),
     ("chiron", "split_by_hash", lambda s: s["train"].reverse()),
     ("chiron", "history_shares", lambda s: s["train"][0]["observations"].pop()),

@@ -18,6 +18,7 @@ from nextturn_assets.engine.tables import (
     read_shard,
     with_columns,
 )
+from nextturn_assets.recipes.followups.leaks import repeated_target, target_runs
 from nextturn_assets.recipes.followups.rendering import (
     COUNTS,
     INSTRUCTION,
@@ -28,12 +29,14 @@ from nextturn_assets.recipes.followups.rendering import (
     prompts_and_targets,
 )
 from nextturn_assets.release.manifest import Release
+from nextturn_assets.steps.overlap import RunSet
 
 FIVE_SHOT = ("validation", "finetuning")
 DEMONSTRATIONS = "fewshot_demonstrations"
 
 
-def facts_of(split: str, table: pa.Table, prefix: str) -> pa.Table:
+def facts_of(split: str, table: pa.Table, prefix: str, answers: RunSet | None = None) -> pa.Table:
+    """`answers` holds the runs of the validation targets."""
     full, turn = table["training_messages"], as_integers(table["target_turn"])
     lengths = list_lengths(full)
     shaped = (lengths == 2 * turn - 1) & (turn >= 2) & (list_lengths(table["messages"]) == lengths - 1)
@@ -63,6 +66,8 @@ def facts_of(split: str, table: pa.Table, prefix: str) -> pa.Table:
     if split in (DEMONSTRATIONS, "finetuning"):
         place = pc.index_in(np.arange(len(table)), pa.array(rows))
         facts = with_columns(facts, openings=opening_groups(turns).take(place))
+    if split == "finetuning" and answers:
+        facts = with_columns(facts, repeats=repeated_target(contents_of(full), answers) >= 0)
     if split == DEMONSTRATIONS:
         facts = with_columns(facts, words=[len(target.split()) for target in table["target"].to_pylist()])
     return facts
@@ -89,8 +94,11 @@ def read_facts(release: Release) -> Facts:
     splits = release.manifest.splits
     shown = [read_shard(file) for file in release.files(DEMONSTRATIONS)] if DEMONSTRATIONS in splits else []
     prefix = fewshot_prefix(pa.concat_tables(shown) if shown else None)
+    targets = pa.concat_tables(read_shard(file, ["target"]) for file in release.files("validation"))["target"]
+    # Format 1 promised nothing about runs.
+    answers = target_runs(targets) if release.manifest.format_version > 1 else None
     facts = {
-        split: pa.concat_tables(facts_of(split, read_shard(file), prefix) for file in release.files(split))
+        split: pa.concat_tables(facts_of(split, read_shard(file), prefix, answers) for file in release.files(split))
         for split in splits
     }
     return Facts(facts, release.manifest.settings)

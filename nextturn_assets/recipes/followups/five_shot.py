@@ -13,8 +13,10 @@ from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import Shards, apply_rules, as_integers, with_columns
 from nextturn_assets.engine.work import Published, Tables, Work
 from nextturn_assets.recipes.followups.facts import Facts, facts_of
+from nextturn_assets.recipes.followups.leaks import repeated_target, target_runs
 from nextturn_assets.recipes.followups.promises import ROW_PROMISES
-from nextturn_assets.recipes.followups.rendering import fewshot_prefix, opening_groups, published
+from nextturn_assets.recipes.followups.rendering import fewshot_prefix, opening_groups, prompts_and_targets, published
+from nextturn_assets.steps.overlap import RunSet
 from nextturn_assets.steps.tokens import TOKENIZER_LIBRARIES, count_tokens
 
 SHARD_ROWS = 4000
@@ -42,7 +44,10 @@ def validation(
 @stage(
     row="a training document that shows no validation answer. There are none unless `finetuning` is on",
     unit="conversations",
-    drops={"opens_with_validation": "it opens with a validation conversation ({value})"},
+    drops={
+        "opens_with_validation": "it opens with a validation conversation ({value})",
+        "repeats_validation_target": "one of its messages has 13 words in a row of a validation target ({value})",
+    },
     private=("annotator_id",),
     libraries=TOKENIZER_LIBRARIES,
 )
@@ -58,8 +63,11 @@ def finetuning(
     if finetuning:
         pool, evaluated = source_examples.rows, validation_prefix.rows
         prefix = fewshot_prefix(fewshot_demonstrations.rows.read())
+        targets = prompts_and_targets(pool.take(range(len(evaluated)), ["turns"])["turns"])[1]
         shared = {"pool": pool, "evaluated": evaluated, "prefix": prefix, "tokenizer": tokenizer.folder}
-        work.map(_finetuning_shard, _spans(len(evaluated), len(pool)), threaded=True, **shared)
+        work.map(
+            _finetuning_shard, _spans(len(evaluated), len(pool)), threaded=True, runs=target_runs(targets), **shared
+        )
         work.record.set_aside = {"validation": len(evaluated)}
     else:
         work.record.unit = ""  # no step of the funnel
@@ -80,12 +88,16 @@ def _validation_shard(span: range, pool: Shards, prefix: str, tokenizer: Path) -
     return {"rows": Published(table), "facts": facts_of("validation", table, prefix)}
 
 
-def _finetuning_shard(span: range, pool: Shards, evaluated: Shards, prefix: str, tokenizer: Path) -> Tables:
+def _finetuning_shard(
+    span: range, pool: Shards, evaluated: Shards, runs: RunSet, prefix: str, tokenizer: Path
+) -> Tables:
     rows, answers = pool.take(span), evaluated.read()
     openings = opening_groups(rows["turns"])
     found = as_integers(pc.index_in(pc.list_flatten(openings).cast(pa.large_string()), answers["group_id"]))
     shown = np.full(len(rows), -1)
     np.maximum.at(shown, as_integers(pc.list_parent_indices(openings)), found)
-    validation_id = answers["conversation_id"].take(np.maximum(shown, 0))
-    kept, rejected = apply_rules(rows, "conversation_id", ("opens_with_validation", shown >= 0, validation_id))
-    return {"rows": Published(_five_shot(rows.filter(kept), prefix, tokenizer)), "rejected": rejected}
+    leaks = {"opens_with_validation": shown, "repeats_validation_target": repeated_target(rows["turns"], runs)}
+    rules = [(reason, it >= 0, answers["conversation_id"].take(np.maximum(it, 0))) for reason, it in leaks.items()]
+    kept, rejected = apply_rules(rows, "conversation_id", *rules)
+    table = _five_shot(rows.filter(kept), prefix, tokenizer)
+    return {"rows": Published(with_columns(table, completion=table["target"])), "rejected": rejected}

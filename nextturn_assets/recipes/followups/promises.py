@@ -87,7 +87,7 @@ def shortest_prefix(facts: Facts) -> str:
     return f"The whole pool is used, {budget - total:,} tokens short of the budget." if total < budget else ""
 
 
-@promise("No finetuning row is, or opens with, a validation conversation.")
+@promise("No finetuning row is or opens with a validation conversation, or has 13 words in a row of its target.")
 def finetuning_apart(facts: Facts) -> None:
     if rows := facts.splits.get("finetuning"):
         evaluated = facts.splits["validation"]["group_id"]
@@ -95,6 +95,8 @@ def finetuning_apart(facts: Facts) -> None:
         shows = np.asarray(pc.is_in(pc.list_flatten(rows["openings"]), evaluated), dtype=bool)
         leaks[as_integers(pc.list_parent_indices(rows["openings"]))[shows]] = True
         facts.refute("finetuning", leaks, "that show a validation answer")
+        if "repeats" in rows.column_names:
+            facts.refute("finetuning", rows["repeats"], "that repeat a validation target")
 
 
 ROW_PROMISES = (ends_at_target, rendered_exactly, no_duplicates)

@@ -12,6 +12,7 @@ from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import as_integers, read_shard, tally, with_columns
 from nextturn_assets.engine.work import Published, Tables, Work
 from nextturn_assets.recipes.followups.facts import DEMONSTRATIONS, Facts, facts_of
+from nextturn_assets.recipes.followups.leaks import target_runs
 from nextturn_assets.recipes.followups.lm_eval_tasks import task_files
 from nextturn_assets.recipes.followups.promises import PROMISES
 from nextturn_assets.recipes.followups.rendering import fewshot_prefix, published
@@ -20,6 +21,7 @@ from nextturn_assets.release import card
 from nextturn_assets.release.assembly import Contents, assemble, origin_of
 from nextturn_assets.release.charts import histogram
 from nextturn_assets.release.manifest import Origin
+from nextturn_assets.steps.overlap import RunSet
 
 SPLITS = ("source_examples", "fewshot_demonstrations", "validation")
 INTRODUCTION = (
@@ -49,7 +51,8 @@ def followups_release(
     source, shown = origin_of(raw_source), work.inputs[DEMONSTRATIONS].rows.read()
     names = (*SPLITS, "finetuning")
     shards = [(split, path) for split in names for path in work.inputs[split].rows.paths]
-    work.map(_stamp, shards, source=source, prefix=fewshot_prefix(shown))
+    answers = target_runs(validation.rows.read(["target"])["target"]) if finetuning.rows else None
+    work.map(_stamp, shards, source=source, prefix=fewshot_prefix(shown), answers=answers)
     facts = {split: work.output(f"{split}_facts").read() for split in names if work.output(split)}
     work.record.columns = {field.name: str(field.type) for field in _stamped(shown, source).schema}
 
@@ -65,6 +68,8 @@ def followups_release(
         splits={split: work.output(split) for split in names},
         places={"finetuning": "finetuning/train"},
         configs={"default": {split: split for split in SPLITS}, "finetuning": {"train": "finetuning"}},
+        # Given both `prompt` and `messages`, TRL takes either at random.
+        hidden={"finetuning": ("messages",)},
         files=task_files(len(shown), settings.max_target_tokens),
         introduction=INTRODUCTION,
         license=licence,
@@ -98,10 +103,10 @@ def _stamped(table: pa.Table, source: Origin) -> pa.Table:
     )
 
 
-def _stamp(shard: tuple[str, Path], source: Origin, prefix: str) -> Tables:
+def _stamp(shard: tuple[str, Path], source: Origin, prefix: str, answers: RunSet | None) -> Tables:
     split, rows = shard[0], read_shard(shard[1])
     table = _stamped(published(rows) if split == "source_examples" else rows, source)
-    return {split: Published(table), f"{split}_facts": facts_of(split, table, prefix)}
+    return {split: Published(table), f"{split}_facts": facts_of(split, table, prefix, answers)}
 
 
 def _terms(source: str, has_preferences: bool) -> tuple[str, str]:
