@@ -29,7 +29,7 @@ def _lines(table: msgspec.Struct, path: tuple[str, ...], left_out: set[str]) -> 
         example = (meta.extra or {}).get("example")
         if field.name not in tables and (value is not None or example is not None):
             yield f"\n# {meta.description}."
-            unset = example is not None and value in (None, (), {})
+            unset = example is not None and not value and value == getattr(type(table)(), field.name)
             yield f"# {field.name} = {toml(example)}" if unset else f"{field.name} = {toml(value)}"
     for name, inner in tables.items():
         if name not in left_out:

@@ -148,6 +148,16 @@ def test_finetuning_leaves_out_what_repeats_a_validation_target(bench):
     assert "1  dropped at finetuning: repeats_validation_target" in bench.cli("build", "followups").stdout
 
 
+def test_unset_quotas_take_what_the_data_has_and_a_small_split_is_named(bench):
+    bench.use("followups", "chats.csv", [row for row in sample_chats() if not row["fourth_turn_prompt"]]).build(
+        "followups"
+    )
+    assert [row["target_turn"] for row in bench.rows("followups", "fewshot_demonstrations")] == [2, 2, 3, 3]
+    remarks = " ".join(bench.release("followups").manifest.remarks)
+    assert "4 of the usual 5 demonstrations" in remarks and "`validation` is too small to trust" in remarks
+    assert "quota of 1" in bench.set("followups", **{"fewshot.quotas": {2: 2, 3: 2, 4: 1}}).refusal("followups")
+
+
 def test_the_budget_is_met_exactly(bench, sample):
     first = sum(row["text_tokens"] for row in sample.rows("followups", "source_examples")[:3])
     for budget, size in ((first, 3), (first + 1, 4), (1, 1)):

@@ -10,7 +10,7 @@ from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import Shards, as_integers, with_columns
 from nextturn_assets.engine.work import Published, Work
 from nextturn_assets.errors import NextturnError
-from nextturn_assets.recipes.followups.rendering import published
+from nextturn_assets.recipes.followups.rendering import USUAL_QUOTAS, published
 from nextturn_assets.steps.order import seeded_order
 from nextturn_assets.steps.tokens import TOKENIZER_LIBRARIES, count_tokens
 
@@ -27,7 +27,9 @@ def fewshot_demonstrations(
     work: Work, eligible_rows: Entry, english_rows: Entry, tokenizer: Entry, *, seed: int, fewshot: "Fewshot"
 ) -> None:
     eligible, english = eligible_rows.rows.read(), english_rows.rows
-    quotas = {turn: quota for turn, quota in fewshot.quotas.items() if quota}
+    quotas = {
+        turn: quota for turn, quota in (USUAL_QUOTAS if fewshot.quotas is None else fewshot.quotas).items() if quota
+    }
 
     def candidates(turn: int, enough: float) -> pa.Table:
         stratum = eligible.filter(as_integers(eligible["target_turn"]) == turn)
@@ -45,7 +47,7 @@ def fewshot_demonstrations(
         return pa.concat_tables(found)
 
     chosen = {turn: candidates(turn, quota)[:quota] for turn, quota in quotas.items()}
-    if any(len(chosen[turn]) < quota for turn, quota in quotas.items()):
+    if fewshot.quotas is not None and any(len(chosen[turn]) < quota for turn, quota in quotas.items()):
         turns = sorted({*quotas, *np.unique(as_integers(eligible["target_turn"])).tolist()})
         counts = "; ".join(
             f"turn {turn}: {len(candidates(turn, np.inf))} candidates for a quota of {quotas.get(turn, 0)}"
@@ -54,7 +56,9 @@ def fewshot_demonstrations(
         raise NextturnError(
             f"The few-shot quotas cannot be filled ({counts}). Change followups.fewshot.quotas or its limits."
         )
-    work.save(rows=Published(pa.concat_tables([candidates(0, 0), *chosen.values()])))
+    shown = pa.concat_tables([candidates(0, 0), *chosen.values()])
+    # Unless the user asked for them, demonstrations leave at least half of a tiny source to evaluate on.
+    work.save(rows=Published(shown[: len(eligible) // 2] if fewshot.quotas is None else shown))
 
 
 def with_text(keys: pa.Table, english: Shards) -> pa.Table:

@@ -7,9 +7,7 @@ import pyarrow.compute as pc
 from nextturn_assets.engine.promises import Broken, promise
 from nextturn_assets.engine.tables import as_integers, codes_of
 from nextturn_assets.recipes.followups.facts import DEMONSTRATIONS, FIVE_SHOT, Facts, differ
-from nextturn_assets.recipes.followups.rendering import (
-    COUNTS,
-)
+from nextturn_assets.recipes.followups.rendering import COUNTS, USUAL_QUOTAS
 from nextturn_assets.steps.order import seeded_order as order_by_seed
 
 
@@ -50,11 +48,13 @@ def within_caps(facts: Facts) -> None:
             )
 
 
-@promise("The demonstrations fill their quotas in order, with targets of the stated length.")
+@promise("The demonstrations keep to their quotas, in order, with targets of the stated length.")
 def demonstrations_fit(facts: Facts) -> None:
     rules, shown = facts.settings["fewshot"], facts.splits.get(DEMONSTRATIONS)
-    wanted = sorted(int(turn) for turn, quota in rules["quotas"].items() for _ in range(quota))
-    if (turns := shown["target_turn"].to_pylist() if shown else []) != wanted:
+    turns, quotas = shown["target_turn"].to_pylist() if shown else [], rules["quotas"]
+    if quotas is None:
+        quotas = {turn: min(most, turns.count(turn)) for turn, most in USUAL_QUOTAS.items()}
+    if turns != (wanted := sorted(int(turn) for turn, quota in quotas.items() for _ in range(quota))):
         raise Broken(f"their target turns are {turns}, not {wanted}")
     if shown:
         words = as_integers(shown["words"])

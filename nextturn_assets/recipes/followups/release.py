@@ -1,6 +1,6 @@
 """The followups release: its splits stamped with their source, its card and its lm-eval tasks."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import pyarrow as pa
@@ -15,7 +15,7 @@ from nextturn_assets.recipes.followups.facts import DEMONSTRATIONS, Facts, facts
 from nextturn_assets.recipes.followups.leaks import target_runs
 from nextturn_assets.recipes.followups.lm_eval_tasks import task_files
 from nextturn_assets.recipes.followups.promises import PROMISES
-from nextturn_assets.recipes.followups.rendering import fewshot_prefix, published
+from nextturn_assets.recipes.followups.rendering import USUAL_QUOTAS, fewshot_prefix, published
 from nextturn_assets.recipes.followups.settings import COMMUNITY_ALIGNMENT, PINNED_CHATS, Followups
 from nextturn_assets.release import card
 from nextturn_assets.release.assembly import Contents, assemble, origin_of
@@ -77,7 +77,7 @@ def followups_release(
         promises=PROMISES,
         facts=lambda draft: Facts(facts, draft.manifest.settings),
         totals={name: count for name, count in totals.items() if count},
-        remarks=_remarks(source, len(validation.rows), totals),
+        remarks=[*_remarks(source, len(validation.rows), totals), *_small_data(validation, len(shown), settings)],
         charts=[histogram("lengths", "Source examples by length in tokens", lengths), _depth_chart(work)],
     )
     assemble(work, contents)
@@ -94,6 +94,15 @@ def _remarks(source: Origin, validation_rows: int, totals: Mapping[str, int]) ->
             f"and {totals['processed_tokens']:,}."
         )
     return found
+
+
+def _small_data(validation: Entry, demonstrations: int, settings: Followups) -> Iterator[str]:
+    if settings.fewshot.quotas is None and demonstrations < (usual := sum(USUAL_QUOTAS.values())):
+        yield f"The data gives {demonstrations} of the usual {usual} demonstrations. `fewshot.quotas` chooses others."
+    rows = validation.rows.read(["annotator_id", "conversation_id"])
+    people = pc.count_distinct(pc.coalesce(*rows.columns)).as_py()
+    remedy = "Raise `validation_tokens` or the caps, or build turns, which keeps every human turn."
+    yield from card.too_small("validation", len(rows), people, remedy)
 
 
 def _stamped(table: pa.Table, source: Origin) -> pa.Table:

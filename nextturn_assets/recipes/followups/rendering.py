@@ -23,6 +23,8 @@ INSTRUCTION = (
     "Continue the conversation by writing exactly one next message from the human participant. "
     "Return only that message; do not include a speaker label, explanation, or additional turn.\n\n"
 )
+USUAL_QUOTAS = {2: 2, 3: 2, 4: 1}
+"""Demonstrations by target turn."""
 COUNTS = ("prompt_tokens", "target_tokens", "text_tokens")
 MESSAGES = pa.list_(pa.struct([("role", pa.string()), ("content", pa.string())]))
 SCHEMA = pa.schema(

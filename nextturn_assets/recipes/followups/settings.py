@@ -7,6 +7,7 @@ from msgspec import Meta, field
 
 from nextturn_assets.engine.settings import Count, Positive, Seed, Text, about
 from nextturn_assets.labels import language_code
+from nextturn_assets.recipes.followups.rendering import USUAL_QUOTAS
 from nextturn_assets.sources.settings import Source, SourceSettings
 from nextturn_assets.steps.tokenizer import public_tokenizer
 
@@ -19,14 +20,18 @@ PINNED_TOKENIZER = (
 
 class Fewshot(msgspec.Struct, frozen=True):
     quotas: Annotated[
-        dict[Annotated[int, Meta(ge=2)], Count], about("Demonstrations for each target turn; {} means zero-shot")
-    ] = field(default_factory=lambda: {2: 2, 3: 2, 4: 1})
+        dict[Annotated[int, Meta(ge=2)], Count] | None,
+        about(
+            "Demonstrations for each target turn; {} means zero-shot, and unset as many of these as the data has",
+            example=USUAL_QUOTAS,
+        ),
+    ] = None
     min_target_words: Annotated[Count, about("Shortest target of a demonstration")] = 30
     max_target_words: Annotated[Positive, about("Longest target of a demonstration")] = 200
     max_tokens: Annotated[Positive, about("Cap on a demonstration's prompt and target together")] = 256
 
     def __post_init__(self) -> None:
-        msgspec.structs.force_setattr(self, "quotas", dict(sorted(self.quotas.items())))
+        msgspec.structs.force_setattr(self, "quotas", self.quotas and dict(sorted(self.quotas.items())))
         if self.min_target_words > self.max_target_words:
             raise ValueError("min_target_words is above max_target_words")
 
