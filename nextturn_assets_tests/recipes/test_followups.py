@@ -158,6 +158,13 @@ def test_unset_quotas_take_what_the_data_has_and_a_small_split_is_named(bench):
     assert "quota of 1" in bench.set("followups", **{"fewshot.quotas": {2: 2, 3: 2, 4: 1}}).refusal("followups")
 
 
+def test_scrubbing_comes_before_duplicates_are_found(bench):
+    rows = [chat(name, f"Please send that to {name}@mailbox.org for me.") for name in ("ada", "bea")]
+    bench.use("followups", "chats.csv", rows, scrub=True).build("followups")
+    assert [row["target"] for row in bench.rows("followups", "validation")] == ["Please send that to [email] for me."]
+    assert "2 e-mail addresses" in bench.release("followups").manifest.notice
+
+
 def test_the_budget_is_met_exactly(bench, sample):
     first = sum(row["text_tokens"] for row in sample.rows("followups", "source_examples")[:3])
     for budget, size in ((first, 3), (first + 1, 4), (1, 1)):

@@ -5,10 +5,20 @@ import pyarrow.compute as pc
 
 from nextturn_assets.engine.cache import Entry
 from nextturn_assets.engine.stage import stage
-from nextturn_assets.engine.tables import Shards, apply_rules, as_integers, first_items, with_columns
+from nextturn_assets.engine.tables import (
+    Shards,
+    apply_rules,
+    as_integers,
+    first_items,
+    list_lengths,
+    lists_of,
+    tally,
+    with_columns,
+)
 from nextturn_assets.engine.work import Tables, Work
 from nextturn_assets.recipes.followups.conversations import require_rows
 from nextturn_assets.steps.language import detect_languages
+from nextturn_assets.steps.scrub import scrub as scrub_texts
 
 SHARD_BYTES = 6 << 20
 
@@ -20,12 +30,14 @@ SHARD_BYTES = 6 << 20
     private=("annotator_id",),
     libraries=("langid",),
 )
-def english_rows(work: Work, conversations: Entry, *, language: str) -> None:
-    work.map(_judge, conversations.rows.groups(SHARD_BYTES), language=language)
+def english_rows(work: Work, conversations: Entry, *, language: str, scrub: bool) -> None:
+    work.map(_judge, conversations.rows.groups(SHARD_BYTES), language=language, scrub=scrub)
+    if scrub:
+        work.record.notes["scrubbed"] = tally(work.output("scrubbed").read()["kind"])
     require_rows(work)
 
 
-def _judge(shards: Shards, language: str) -> Tables:
+def _judge(shards: Shards, language: str, scrub: bool) -> Tables:
     rows = shards.read()
     detected = pa.array(detect_languages(pc.binary_join(rows["turns"], "\n")), pa.string())
     kept, rejected = apply_rules(
@@ -38,5 +50,9 @@ def _judge(shards: Shards, language: str) -> Tables:
         turns=first_items(rows["turns"], 2 * turn - 1),
         preference_keys=first_items(rows["preference_keys"], turn - 1),
         detected_lang=detected,
-    )
-    return {"rows": rows.filter(kept), "rejected": rejected}
+    ).filter(kept)
+    if not scrub:
+        return {"rows": rows, "rejected": rejected}
+    texts, places = scrub_texts(pc.list_flatten(rows["turns"]))
+    turns = lists_of(texts, list_lengths(rows["turns"]))
+    return {"rows": with_columns(rows, turns=turns), "rejected": rejected, "scrubbed": places}

@@ -22,6 +22,7 @@ from nextturn_assets.release.assembly import Contents, assemble, origin_of
 from nextturn_assets.release.charts import histogram
 from nextturn_assets.release.manifest import Origin
 from nextturn_assets.steps.overlap import RunSet
+from nextturn_assets.steps.scrub import KINDS
 
 SPLITS = ("source_examples", "fewshot_demonstrations", "validation")
 INTRODUCTION = (
@@ -35,7 +36,7 @@ CREDIT = (
 )
 CHANGES = (
     "Conversations were filtered by language and length, reduced to the preferred responses, ended at their last "
-    "human message, deduplicated and rendered as prompts. The messages themselves are unchanged."
+    "human message, deduplicated and rendered as prompts."
 )
 
 
@@ -73,7 +74,7 @@ def followups_release(
         files=task_files(len(shown), settings.max_target_tokens),
         introduction=INTRODUCTION,
         license=licence,
-        notice=notice,
+        notice=f"{notice} {_alterations(work.inputs['english_rows'])}",
         promises=PROMISES,
         facts=lambda draft: Facts(facts, draft.manifest.settings),
         totals={name: count for name, count in totals.items() if count},
@@ -94,6 +95,13 @@ def _remarks(source: Origin, validation_rows: int, totals: Mapping[str, int]) ->
             f"and {totals['processed_tokens']:,}."
         )
     return found
+
+
+def _alterations(english_rows: Entry) -> str:
+    if (counts := english_rows.record.notes.get("scrubbed")) is None:
+        return "The messages themselves are unchanged."
+    replaced = ", ".join(f"{counts.get(kind, 0):,} {words}" for kind, words in KINDS.items())
+    return f"In the messages, markers replace {replaced}. Names and addresses in prose remain."
 
 
 def _small_data(validation: Entry, demonstrations: int, settings: Followups) -> Iterator[str]:
