@@ -1,14 +1,16 @@
 """Source files as streams of bytes, whether plain, compressed or inside a zip. Nothing is ever extracted."""
 
 import bz2
+import io
 import lzma
+import struct
 import sys
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import IO, cast
 
 from isal import igzip, isal_zlib
 
@@ -20,23 +22,24 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+RECORD_BYTES = 64 << 20
 MAX_EXPANSION = 200
 EXPANSION_FREE_BYTES = 256 << 20
 
-_OPENERS: dict[str, Callable[[Any], Any]] = {
+_OPENERS: dict[str, Callable[[IO[bytes]], object]] = {
     ".gz": igzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
     # Pushshift dumps are written with a 2 GB window, which decoders refuse unless told.
     ".zst": lambda file: zstd.open(file, options={zstd.DecompressionParameter.window_log_max: 31}),
 }
-_DAMAGE: tuple[Any, ...] = (
+_DAMAGE: tuple[type[Exception], ...] = (
     EOFError,
     OSError,
     zipfile.BadZipFile,
     lzma.LZMAError,
     zstd.ZstdError,
-    isal_zlib.error,
+    cast(type[Exception], isal_zlib.error),
     RuntimeError,
 )
 
@@ -45,7 +48,7 @@ _DAMAGE: tuple[Any, ...] = (
 class SourceFile:
     name: str
     path: Path
-    member: str | None = None
+    member: zipfile.ZipInfo | None = None
 
     @property
     def compression(self) -> str | None:
@@ -57,29 +60,32 @@ class SourceFile:
         return PurePosixPath(self.name.lower().removesuffix(self.compression or ""))
 
     @property
+    def size(self) -> int:
+        return self.member.file_size if self.member else self.path.stat().st_size
+
+    @property
     def packed(self) -> bool:
         return bool(self.member or self.compression)
 
     @contextmanager
-    def open(self) -> Iterator[Callable[[int], bytes]]:
+    def open(self, offset: int = 0, *, as_stored: bool = False) -> Iterator[Callable[[int], bytes]]:
         """A function that reads up to so many more bytes, and refuses damage and excessive expansion."""
         allowed = _allowed_bytes(self.path)
         with ExitStack() as stack:
             with _explained(self.name):
-                stream: Any = stack.enter_context(self.path.open("rb"))
-                if self.member:
-                    archive = stack.enter_context(zipfile.ZipFile(stream))
-                    stream = stack.enter_context(archive.open(self.member))
-                    if archive.getinfo(self.member).compress_type == zipfile.ZIP_DEFLATED:
-                        # zipfile has no way to choose its inflater, and ISA-L's is over twice as fast.
-                        stream._decompressor = isal_zlib.decompressobj(-15)
-                if self.compression:
-                    stream = stack.enter_context(_OPENERS[self.compression](stream))
+                stream: IO[bytes] = stack.enter_context(self.path.open("rb"))
+                if self.member and _ZipMember.reads(self.member):
+                    stream = cast(IO[bytes], _ZipMember(stream, self.member))
+                elif self.member:
+                    stream = stack.enter_context(stack.enter_context(zipfile.ZipFile(stream)).open(self.member))
+                if self.compression and not as_stored:
+                    stream = stack.enter_context(cast(IO[bytes], _OPENERS[self.compression](stream)))
+                (stream.read if self.packed else stream.seek)(offset)
 
             def read(size: int) -> bytes:
                 nonlocal allowed
                 with _explained(self.name):
-                    data: bytes = stream.read(size)
+                    data = stream.read(size)
                 allowed -= len(data)
                 if allowed < 0:
                     raise too_expansive(self.name)
@@ -87,18 +93,59 @@ class SourceFile:
 
             yield read
 
-    def blocks(self) -> Iterator[bytes]:
-        with self.open() as read:
+    def blocks(self, *, as_stored: bool = False) -> Iterator[bytes]:
+        """`as_stored` leaves a compressed file compressed."""
+        with self.open(as_stored=as_stored) as read:
             yield from iter(lambda: read(1 << 22), b"")
 
     def line_at(self, offset: int) -> int:
-        """For error messages only: it reads the file again up to there."""
+        """It reads the file again up to there."""
         line = 1
-        for block in self.blocks():
-            line += block.count(b"\n", 0, offset)
-            if (offset := offset - len(block)) <= 0:
-                break
+        with self.open() as read:
+            while offset and (block := read(min(offset, 1 << 22))):
+                line, offset = line + block.count(b"\n"), offset - len(block)
         return line
+
+
+class _ZipMember(io.BufferedIOBase):
+    """zipfile cannot use ISA-L, which inflates over twice as fast, and reads the whole directory for each opening."""
+
+    def __init__(self, archive: IO[bytes], member: zipfile.ZipInfo) -> None:
+        archive.seek(member.header_offset)
+        header = archive.read(30)
+        if len(header) < 30 or not header.startswith(b"PK\3\4"):
+            raise zipfile.BadZipFile("a member's header is missing")
+        archive.seek(sum(struct.unpack("<HH", header[26:])), io.SEEK_CUR)  # past its name and extra field
+        self._archive, self._member, self._left, self._checksum = archive, member, member.file_size, 0
+        self._inflater = isal_zlib.decompressobj(-15) if member.compress_type == zipfile.ZIP_DEFLATED else None
+
+    @staticmethod
+    def reads(member: zipfile.ZipInfo) -> bool:
+        encrypted = member.flag_bits & 1
+        return member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and not encrypted
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int | None = -1) -> bytes:
+        parts, wanted = [], self._left if size is None or size < 0 else min(size, self._left)
+        while wanted:
+            parts.append(part := self._next(wanted))
+            wanted, self._left = wanted - len(part), self._left - len(part)
+            self._checksum = isal_zlib.crc32(part, self._checksum)
+        if not self._left and self._checksum != self._member.CRC:
+            raise zipfile.BadZipFile("its checksum is wrong")
+        return b"".join(parts)
+
+    def _next(self, most: int) -> bytes:
+        if self._inflater is None:
+            packed = part = self._archive.read(most)
+        else:
+            packed = b"" if self._inflater.eof else self._inflater.unconsumed_tail or self._archive.read(1 << 18)
+            part = self._inflater.decompress(packed, most)
+        if not packed and not part:
+            raise EOFError("it ends early")
+        return part
 
 
 def unpack(files: Iterable[tuple[str, Path]]) -> list[SourceFile]:
@@ -111,10 +158,23 @@ def unpack(files: Iterable[tuple[str, Path]]) -> list[SourceFile]:
         with _explained(name), zipfile.ZipFile(path) as archive:
             members = [member for member in archive.infolist() if is_data(member.filename) and not member.is_dir()]
         check_expansion(name, path, sum(member.file_size for member in members))
-        if not members:
-            raise NextturnError(f"{name} holds no CSV, JSON or Parquet file.")
-        found += [SourceFile(f"{name}/{member}", path, member) for member in sorted(m.filename for m in members)]
+        members.sort(key=lambda member: member.filename)
+        found += [SourceFile(f"{name}/{member.filename}", path, member) for member in members]
+    if not found:
+        raise NextturnError("The source holds no CSV, JSON or Parquet file.")
     return found
+
+
+def repack(members: Iterable[SourceFile], path: Path) -> Path:
+    """Write a zip of just these members. Its bytes depend on nothing else."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for file in members:
+            assert file.member
+            entry = zipfile.ZipInfo(file.member.filename)
+            entry.compress_type, entry.file_size = zipfile.ZIP_DEFLATED, file.size
+            with archive.open(entry, "w") as copy:
+                copy.writelines(file.blocks(as_stored=True))
+    return path
 
 
 def check_expansion(name: str, path: Path, expanded: int) -> None:

@@ -1,71 +1,106 @@
 """A source format, and how one is chosen for a file."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from types import SimpleNamespace
+from typing import Any, Generic, TypeVar
 
 import msgspec
+import pyarrow as pa
 
-from nextturn_assets.errors import NextturnError, some, unknown
+from nextturn_assets.engine.code import plugins_in
+from nextturn_assets.errors import NextturnError, unknown
 from nextturn_assets.labels import plain_name
+from nextturn_assets.sources.fields import Fields, ForumFields
 from nextturn_assets.sources.records import Records
+from nextturn_assets.sources.values import as_text
 
-Result = TypeVar("Result")
+OwnFields = TypeVar("OwnFields", bound=Fields)
 Id = str | int | None
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d+")
 
 
 @dataclass(frozen=True)
-class Format(Generic[Result]):
+class Format(Generic[OwnFields]):
     name: str
     required: tuple[str, ...]
     """The fields by which it is recognised."""
     fields: tuple[str, ...]
-    read: Callable[[Records], Result]
+    read: Callable[[Records, OwnFields], pa.Table]
+    rank: int = 0
+    """Of the formats that fit a file, only those of the highest rank count."""
 
-    @classmethod
-    def of(
-        cls, name: str, record: type[msgspec.Struct], read: Callable[[Records], Result], required: tuple[str, ...] = ()
-    ) -> "Format[Result]":
-        """Unless `required` says otherwise, it is recognised by the fields of `record` that have no default."""
-        undefaulted = tuple(field.encode_name for field in msgspec.structs.fields(record) if field.required)
-        return cls(name, required or undefaulted, record.__struct_encode_fields__, read)
+    @staticmethod
+    def of(name: str, record: Any, read: Any) -> Any:
+        return Format(name, undefaulted(record), record.__struct_encode_fields__, lambda records, _: read(records))
 
 
-def candidates(formats: Sequence[Format[Result]], setting: str) -> Sequence[Format[Result]]:
+def undefaulted(record: type[msgspec.Struct]) -> tuple[str, ...]:
+    return tuple(field.encode_name for field in msgspec.structs.fields(record) if field.required)
+
+
+def with_plugins(formats: Sequence[Format[OwnFields]], group: str) -> list[Format[OwnFields]]:
+    """Adds the formats that installed packages offer as entry points of that group."""
+    found = list(formats)
+    for point in plugins_in(group):
+        try:
+            offered = point.load()
+        except Exception as error:
+            raise NextturnError(f"Cannot load the format {point.value}: {type(error).__name__}: {error}") from None
+        if not isinstance(offered, Format):
+            raise NextturnError(f"{point.value}, an entry point of {group}, is not a format.")
+        found.append(offered)
+    return found
+
+
+def named(formats: Sequence[Format[OwnFields]], setting: str) -> list[Format[OwnFields]]:
+    """Those that the `format` setting allows, and those of a rank above 0, which a `fields` table describes."""
     name = plain_name(setting)
-    chosen = [format for format in formats if name in ("auto", format.name)]
-    if not chosen:
-        raise unknown("format", setting, ["auto", *(format.name for format in formats)])
-    return chosen
+    if name != "auto" and name not in (plain_name(format.name) for format in formats):
+        raise unknown("format", setting, dict.fromkeys(["auto", *(format.name for format in formats)]))
+    return [format for format in formats if name in ("auto", plain_name(format.name)) or format.rank > 0]
 
 
-def known_fields(formats: Sequence[Format[Result]]) -> frozenset[str]:
-    return frozenset(field for format in formats for field in format.fields)
+def fitting(formats: Sequence[Format[OwnFields]], fields: Iterable[str]) -> list[Format[OwnFields]]:
+    names = {name for field in fields for name in (plain_name(field), root_of(field))}
+    found = [format for format in formats if names.issuperset(map(plain_name, format.required))]
+    return [format for format in found if format.rank == max(it.rank for it in found)]
 
 
-def recognise(formats: Sequence[Format[Result]], records: Records) -> Format[Result]:
-    fields = set(map(plain_name, records.fields))
-    fitting = [format for format in formats if fields.issuperset(format.required)]
-    if len({format.name for format in fitting}) > 1:
-        raise NextturnError(
-            f"{records.name} fits the formats {some(format.name for format in fitting)}. Choose one with `format`."
-        )
-    if fitting:
-        return fitting[0]
-    nearest = max(formats, key=lambda format: len(fields.intersection(format.fields)))
-    missing = [field for field in nearest.required if field not in fields]
-    raise NextturnError(
-        f"{records.name} lacks the field {some(missing)}, which the nearest format, {nearest.name}, needs. "
-        f"Its fields are {some(records.fields, 8)}."
-    )
+def root_of(path: str) -> str:
+    """The field of a record at which a dotted path starts."""
+    return plain_name(path.partition(".")[0])
 
 
-def id_text(value: Id) -> str | None:
+def id_text(value: object) -> str | None:
     """An id as text, or None if it is blank."""
-    text = "" if value is None else str(value).strip()
+    if value is None:
+        return None
+    text = (value if isinstance(value, str) else as_text(value) or "").strip()
     if "+" in text and _ROUNDED.fullmatch(text):
         raise NextturnError(f"The id {text} was rounded by a spreadsheet. Save the file again with ids as text.")
     # pandas writes a column of whole numbers as 12.0 if it has a gap, as a column of parents does.
     return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text or None
+
+
+# The three functions below serve callers that have not yet moved to sources.reading, and go with the last of them.
+def candidates(formats: Any, setting: str) -> Any:
+    return named(formats, setting)
+
+
+def known_fields(formats: Any) -> frozenset[str]:
+    return frozenset(field for format in formats for field in format.fields)
+
+
+def recognise(formats: Any, records: Records) -> Any:
+    from nextturn_assets.sources.forums.utterance import Utterance
+
+    if not (found := fitting(formats, records.fields)):
+        raise NextturnError(f"{records.name} lacks the field {formats[0].required}.")
+
+    def read(records: Records) -> Any:
+        rows = found[0].read(records, ForumFields())
+        return rows if isinstance(rows, list) else [Utterance(**row) for row in rows.to_pylist()]
+
+    return SimpleNamespace(read=read)

@@ -1,15 +1,23 @@
 """Files on the Hugging Face Hub."""
 
 import hashlib
+import io
 import re
-from collections.abc import Callable, Sequence
+import threading
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from huggingface_hub import HfApi, errors, hf_hub_download, snapshot_download
+from tqdm import tqdm
 
+from nextturn_assets.engine.progress import Progress
 from nextturn_assets.errors import NextturnError, PassingFault
 from nextturn_assets.sources.retries import is_busy, retrying
+from nextturn_assets.sources.urls import without_secrets
 
 Result = TypeVar("Result")
 
@@ -21,7 +29,10 @@ def call(what: str, request: Callable[[], Result]) -> Result:
     except Exception as error:
         if (reason := _explain(error)) is None:
             raise
-        raise (PassingFault if _passing(error) else NextturnError)(f"{what}: {reason}") from None
+        told = next(filter(None, (getattr(cause, "server_message", None) for cause in _causes(error))), None)
+        own_words = f" The Hub says: {without_secrets(told)[:500]}" if told else ""
+        kind = PassingFault if _passing(error) or _from_xet(error) else NextturnError
+        raise kind(f"{what}: {reason}{own_words}") from None
 
 
 def _causes(error: BaseException | None) -> list[BaseException]:
@@ -31,6 +42,13 @@ def _causes(error: BaseException | None) -> list[BaseException]:
 def _from_transport(error: BaseException) -> bool:
     # By name, so as not to depend on which HTTP library the client uses.
     return any(kind.__name__ == "TransportError" for kind in type(error).__mro__)
+
+
+def _from_xet(error: BaseException) -> bool:
+    """Xet, which carries the Hub's large files, raises built-in errors from compiled code, after its own retries."""
+    frames = traceback.extract_tb(error.__traceback__)
+    in_xet = any("xet" in frame.name.lower().split("_") for frame in frames)
+    return in_xet and isinstance(error, RuntimeError | ConnectionError | TimeoutError)
 
 
 def _passing(error: BaseException) -> bool:
@@ -57,8 +75,10 @@ def _explain(error: BaseException) -> str | None:
             return "that is not a valid Hub id."
         if isinstance(cause, errors.HfHubHTTPError):
             status = cause.response.status_code
-            remedy = "Check your rights, or run `hf auth login`." if status in (401, 403) else "Try again later."
-            return f"the Hub answered HTTP {status}. {remedy}"
+            remedy = " Check your rights, or run `hf auth login`." if status in (401, 403) else ""
+            return f"the Hub answered HTTP {status}.{' Try again later.' if is_busy(status) else remedy}"
+    if _from_xet(error):
+        return f"the transfer failed ({without_secrets(str(error))}). Try again, or set HF_HUB_DISABLE_XET=1."
     unreachable = errors.LocalEntryNotFoundError | errors.OfflineModeIsEnabled
     if isinstance(error, unreachable) or _from_transport(error):
         return "the Hub cannot be reached. Check the network connection and HF_HUB_OFFLINE."
@@ -70,16 +90,43 @@ def head_of(repo: str, branch: str) -> str:
     return str(info.sha)
 
 
-def fetch(repo: str, kind: str, revision: str | None, wanted: str | Sequence[str]) -> Path:
+def fetch(
+    repo: str, kind: str, revision: str | None, wanted: str | Sequence[str], progress: Progress | None = None
+) -> Path:
     """Download one file by name, or all that match some patterns. Returns the folder named for the commit."""
     what = f"Cannot download {repo}@{revision or 'main'}"
-    options: dict[str, Any] = {"repo_type": kind, "revision": revision}
-    if isinstance(wanted, str):
-        file = Path(call(f"{what}/{wanted}", lambda: hf_hub_download(repo, wanted, **options)))
-        return file.parents[wanted.count("/")]
-    # A model's subfolders may hold weights whose names fit a tokenizer's patterns.
-    options |= {"allow_patterns": list(wanted), "ignore_patterns": "*/*" if kind == "model" else None}
-    return Path(cast(str, call(what, lambda: snapshot_download(repo, **options))))
+    with _reporting(progress or Progress(), repo, total_is_known=isinstance(wanted, str)) as bar:
+        if isinstance(wanted, str):
+            get = partial(hf_hub_download, repo, wanted, repo_type=kind, revision=revision, tqdm_class=bar)
+            return Path(str(call(f"{what}/{wanted}", get))).parents[wanted.count("/")]
+        # A model's subfolders may hold weights whose names fit a tokenizer's patterns.
+        ignored = "*/*" if kind == "model" else None
+        get_all = partial(snapshot_download, repo, repo_type=kind, revision=revision, tqdm_class=bar)
+        return Path(str(call(what, partial(get_all, allow_patterns=list(wanted), ignore_patterns=ignored))))
+
+
+@contextmanager
+def _reporting(progress: Progress, label: str, *, total_is_known: bool) -> Iterator[type[tqdm]]:
+    """A class of bar for the client that draws nothing, and passes on the bytes that it counts."""
+    counters: list[Callable[[int], None]] = []
+    most, lock = 0, threading.Lock()
+
+    class Bar(tqdm):  # type: ignore[misc]
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(*args, **options | {"file": io.StringIO(), "mininterval": 3600})
+
+        def update(self, n: float | None = 1) -> None:
+            nonlocal most
+            super().update(n)
+            with lock:
+                # The client counts the same bytes twice: as they arrive, and as they are written.
+                if self.unit == "B" and self.n > most:
+                    total = int(self.total) if total_is_known and self.total else None
+                    counters[:] = counters or [stack.enter_context(progress.counting(label, "bytes", total))]
+                    counters[0](most := int(self.n))
+
+    with ExitStack() as stack:
+        yield Bar
 
 
 def repair(repo: str, kind: str, snapshot: Path, name: str) -> None:

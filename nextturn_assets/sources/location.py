@@ -5,12 +5,13 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from nextturn_assets.engine.cache import Cache
 from nextturn_assets.engine.settings import SAMPLE
 from nextturn_assets.errors import NextturnError
 from nextturn_assets.sources.names import is_data
+from nextturn_assets.sources.urls import public_url as public_url
 
 WINNING_ARGS = "convokit://winning-args-corpus"
 WINNING_ARGS_PATH = "/convokit/datasets/winning-args-corpus/winning-args-corpus.zip"
@@ -31,30 +32,24 @@ class HubPath:
 def hub_path(source: str) -> HubPath | None:
     if not source.startswith("hf://"):
         return None
-    found = re.fullmatch(r"hf://datasets/([^/@]+/[^/@]+)(?:@(refs/(?:pr|convert)/[^/]+|[^/]+))?(?:/(.*))?", source)
+    found = re.fullmatch(r"hf://datasets/([^/@:]+/[^/@:]+)(?:@(refs/(?:pr|convert)/[^/]+|[^/]+))?(?:/(.*))?", source)
     if not found:
-        raise NextturnError(f"The source {source} should read hf://datasets/OWNER/NAME@REVISION/PATH.")
+        raise NextturnError(f"The source {public_url(source)} should read hf://datasets/OWNER/NAME@REVISION/PATH.")
     return HubPath(found[1], unquote(found[2]) if found[2] else None, (found[3] or "").strip("/"))
 
 
 def url_of(source: str) -> str | None:
     if source == WINNING_ARGS:
         return os.environ.get("NEXTTURN_CONVOKIT_ENDPOINT", "https://zissou.infosci.cornell.edu") + WINNING_ARGS_PATH
-    return source if source.startswith(("http://", "https://")) else None
-
-
-def public_url(url: str) -> str:
-    """Without the password or query, either of which may be a secret."""
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    return source if source.lower().startswith(("http://", "https://")) else None
 
 
 def public_name(source: str) -> str:
     """How a release names a source: never with a secret or a local folder."""
     if hub := hub_path(source):
         return hub.repo
-    if "://" in source:
-        return public_url(source) if source.startswith("http") else source
+    if "://" in source or _has_password(source):
+        return public_url(source)
     return Path(source).name or "local files"
 
 
@@ -70,6 +65,13 @@ def local_source(source: str | None, sample: Path | None, cache: Cache) -> dict[
         problem = "holds no CSV, JSON or Parquet file" if path.is_dir() else "does not exist"
         raise NextturnError(f"The source {short(source)} {problem}. Paths are relative to the settings file.")
     return files
+
+
+def local_converter(convert: str, cache: Cache) -> Path:
+    name = convert.rpartition(":")[0]
+    if not (file := cache.project_dir / Path(name).expanduser()).is_file():
+        raise NextturnError(f"{short(name)}, which `convert` names, does not exist beside the settings file.")
+    return file
 
 
 def files_at(path: Path, data_dir: Path | None = None) -> dict[str, Path]:
@@ -97,4 +99,11 @@ def tokenizer_files(folder: Path) -> dict[str, Path]:
 
 def short(location: str) -> str:
     """Messages end up in the run log, which holds no local folder."""
+    if "://" in location or _has_password(location):
+        return public_url(location)
     return f"…/{Path(location).name}" if Path(location).is_absolute() else location
+
+
+def _has_password(location: str) -> bool:
+    """An address that lacks its scheme, or a slash, is taken for a path."""
+    return "@" in location.partition(":")[2]

@@ -1,7 +1,7 @@
 """Cuts source files into pieces of whole records, so that one large file keeps many workers busy."""
 
-from collections.abc import Iterable, Iterator, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,11 +10,14 @@ import pyarrow.parquet as pq
 from nextturn_assets.engine.work import Work
 from nextturn_assets.errors import NextturnError
 from nextturn_assets.labels import plain_name
-from nextturn_assets.sources.archives import SourceFile, check_expansion
-from nextturn_assets.sources.syntax import HEAD_BYTES, Csv, JsonObjects, Syntax, detect
+from nextturn_assets.sources.archives import RECORD_BYTES, SourceFile, check_expansion
+from nextturn_assets.sources.layout import Layout, Wanted, layout_of
+from nextturn_assets.sources.syntax import TAIL_BYTES, Broken, JsonLines, JsonValues, Syntax, is_cut_off
 
 PIECE_BYTES = 16 << 20
-"""Also the limit on one record."""
+TOO_LONG = Broken(
+    f"a record is longer than the limit of {RECORD_BYTES >> 20} MiB, or a quote or bracket is never closed."
+)
 
 
 @dataclass(frozen=True)
@@ -25,112 +28,121 @@ class Piece:
     offset: int
     """In the unpacked file: bytes, or rows for Parquet."""
     size: int
-    spooled: Path | None = None
+    content: bytes | Path | Broken | None = None
+    """Its bytes, a file that holds them, or why they were left out. None says to read them from the source."""
+    last: bool = False
+    line: int | None = None
+    """Its first line, if lines were counted on the way."""
 
     def data(self) -> bytes:
-        with (self.spooled or self.file.path).open("rb") as stream:
-            stream.seek(0 if self.spooled else self.offset)
+        if isinstance(self.content, bytes | Broken):
+            return self.content if isinstance(self.content, bytes) else b""
+        with (self.content or self.file.path).open("rb") as stream:
+            stream.seek(0 if self.content else self.offset)
             return stream.read(self.size)
 
 
-def cut(work: Work, files: Iterable[SourceFile], known_fields: Set[str]) -> Iterator[list[Piece]]:
+def cut(work: Work, layouts: Iterable[Layout], wanted: Wanted, *, skip: bool = False) -> Iterator[list[Piece]]:
     """Each list is one shard's work. Where the cuts fall depends on the bytes alone."""
     shard: list[Piece] = []
-    empty = True
-    for file in files:
-        parquet = file.inner_name.suffix == ".parquet"
-        for piece in _cut_parquet(work, file, known_fields) if parquet else _cut_text(work, file, known_fields):
-            empty = False
-            shard.append(piece)
+    if not isinstance(wanted, Wanted):  # TEMPORARY
+        wanted = Wanted(wanted)
+        layouts = [layout_of(file, wanted) for file in layouts]
+    for layout in layouts:
+        file = layout.file
+        # Remote workers share the data folder and perhaps nothing else.
+        shared = not work.workers.remote or file.path.resolve().is_relative_to(work.data_dir.resolve())
+        in_place = layout.syntax and shared and not file.packed
+        for piece in _in_place(layout, skip) if in_place else pieces_of(layout, wanted, PIECE_BYTES, skip=skip):
+            spooled = work.spool(piece.content) if isinstance(piece.content, bytes) else piece.content
+            shard.append(replace(piece, content=spooled))
             if sum(piece.size for piece in shard) >= PIECE_BYTES // 2 or len(shard) >= 500:
                 yield shard
                 shard = []
-    if empty:
-        raise NextturnError("The source holds no records.")
     if shard:
         yield shard
 
 
-def _cut_text(work: Work, file: SourceFile, known_fields: Set[str]) -> Iterator[Piece]:
-    syntax, offset = detect(file, known_fields)
-    # Remote workers share the data folder and perhaps nothing else.
-    if file.packed or (work.workers.remote and not file.path.resolve().is_relative_to(work.data_dir)):
-        with file.open() as read:
-            read(offset)
-            data = read(PIECE_BYTES)
-            while len(data) == PIECE_BYTES:
-                size = _whole_records(file, syntax, offset, data)
-                yield Piece(file, syntax, offset, size, work.spool(memoryview(data)[:size]))
-                offset += size
-                data = data[size:] + read(size)
-        size = _last_records(file, syntax, offset, data)
-        yield Piece(file, syntax, offset, size, work.spool(memoryview(data)[:size]))
-        return
-    total = file.path.stat().st_size
-    while total - offset >= PIECE_BYTES:
-        # Most cuts can be found from the end of the window, without reading the rest.
-        skipped = max(0, PIECE_BYTES - HEAD_BYTES)
-        end = syntax.last_end(Piece(file, syntax, offset + skipped, PIECE_BYTES - skipped).data(), aligned=False)
-        window = Piece(file, syntax, offset, PIECE_BYTES)
-        size = skipped + end if end else _whole_records(file, syntax, offset, window.data())
-        yield Piece(file, syntax, offset, size)
-        offset += size
-    rest = Piece(file, syntax, offset, total - offset).data()
-    yield Piece(file, syntax, offset, _last_records(file, syntax, offset, rest))
+def pieces_of(layout: Layout, wanted: Wanted, size: int, *, skip: bool = False) -> Iterator[Piece]:
+    """Pieces of about that size, each holding its bytes. With `skip`, a record that is too long is left out."""
+    if layout.syntax is None:
+        return _parquet_pieces(layout.file, wanted, size // 2)
+    return _text_pieces(layout.file, layout.syntax, layout.start, size, skip)
 
 
-def _whole_records(file: SourceFile, syntax: Syntax, offset: int, data: bytes) -> int:
-    if size := syntax.last_end(data, aligned=True):
-        return size
-    raise too_long(f"{file.name}, line {file.line_at(offset)}")
+def _in_place(layout: Layout, skip: bool) -> Iterator[Piece]:
+    """For a plain file. Most cuts can be found from the end of a window, without reading the rest."""
+    file, syntax, offset = layout.file, layout.syntax, layout.start
+    assert syntax
+    unread, total = max(0, PIECE_BYTES - TAIL_BYTES), file.path.stat().st_size
+    # To skip records, every line must be counted.
+    while not skip and total - offset >= PIECE_BYTES:
+        tail = Piece(file, syntax, offset + unread, PIECE_BYTES - unread).data()
+        if not (end := syntax.last_end(tail, aligned=False)):
+            break
+        yield Piece(file, syntax, offset, unread + end)
+        offset += unread + end
+    for piece in _text_pieces(file, syntax, offset, PIECE_BYTES, skip):
+        yield replace(piece, content=None) if isinstance(piece.content, bytes) else piece
 
 
-def _last_records(file: SourceFile, syntax: Syntax, offset: int, data: bytes) -> int:
-    if isinstance(syntax, Csv) and (end := syntax.last_end(data + b"\n", aligned=True)) <= len(data):
-        raise NextturnError(
-            f"{file.name} is cut off inside the record that starts on line {file.line_at(offset + end)}: "
-            "a quote is never closed. Get a whole copy of it."
-        )
-    if isinstance(syntax, JsonObjects) and syntax.in_array:
-        if not data.rstrip().endswith(b"]"):
-            raise NextturnError(f"{file.name} is cut off: its array is never closed. Get a whole copy of it.")
-        return len(data.rstrip()) - 1
-    return len(data)
+def _text_pieces(file: SourceFile, syntax: Syntax, offset: int, size: int, skip: bool) -> Iterator[Piece]:
+    with file.open(offset) as read:
+        line = file.line_at(offset) if skip else None
+        data, window = b"", size
+        while len(data := data + read(max(0, window - len(data)))) >= window:
+            if end := syntax.last_end(data):
+                yield Piece(file, syntax, offset, end, data[:end], line=line)
+                lines, data, window = data.count(b"\n", 0, end) if skip else 0, data[end:], size
+            elif window < RECORD_BYTES:
+                window = min(2 * window, RECORD_BYTES)
+                continue
+            elif skip and (passed := _pass_record(syntax, data, read)):
+                yield Piece(file, syntax, offset, 0, TOO_LONG, line=line)
+                (end, lines, data), window = passed, size
+            else:
+                raise NextturnError(f"{file.name}, line {file.line_at(offset)}: {TOO_LONG.cause}")
+            offset, line = offset + end, line and line + lines
+        yield Piece(file, syntax, offset, len(data), data, last=True, line=line)
 
 
-def _cut_parquet(work: Work, file: SourceFile, known_fields: Set[str]) -> Iterator[Piece]:
+def _pass_record(syntax: Syntax, data: bytes, read: Callable[[int], bytes]) -> tuple[int, int, bytes] | None:
+    """Read to the end of the record that `data` starts: its bytes and lines, and what follows. None if it has none."""
+    if isinstance(syntax, JsonValues) and not is_cut_off(data):  # a lost quote, after which no end can be trusted
+        return None
+    size, lines = len(data), data.count(b"\n")
+    while more := read(PIECE_BYTES):
+        data = (stand_in := syntax.stand_in(data)) + more
+        if end := syntax.first_end(data):
+            return size + end - len(stand_in), lines + data.count(b"\n", 0, end), data[end:]
+        size, lines = size + len(more), lines + more.count(b"\n")
+    return (size, lines, b"") if isinstance(syntax, JsonLines) else None
+
+
+def _parquet_pieces(file: SourceFile, wanted: Wanted, size: int) -> Iterator[Piece]:
     def piece(batches: list[pa.RecordBatch]) -> Piece:
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, batches[0].schema) as writer:
             writer.write_table(pa.Table.from_batches(batches))
-        data = sink.getvalue()
-        return Piece(file, None, offset, len(data), work.spool(data))
+        data = sink.getvalue().to_pybytes()
+        return Piece(file, None, offset, len(data), data)
 
     try:
         source = pa.BufferReader(b"".join(file.blocks())) if file.packed else file.path
         parquet = pq.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False)
         groups = [parquet.metadata.row_group(number) for number in range(parquet.num_row_groups)]
         check_expansion(file.name, file.path, sum(group.total_byte_size for group in groups))
-        columns = [name for name in parquet.schema_arrow.names if plain_name(name) in known_fields]
-        batches, offset, size, expanded = [], 0, 0, 0
+        columns = [name for name in parquet.schema_arrow.names if wanted.reads_all or plain_name(name) in wanted.names]
+        batches, offset, held, expanded = [], 0, 0, 0
         for batch in parquet.iter_batches(128, columns=columns or None):
             batches.append(batch)
-            size += (weight := batch.get_total_buffer_size())
-            if weight > PIECE_BYTES and any(batch.slice(row, 1).nbytes > PIECE_BYTES for row in range(len(batch))):
-                raise too_long(f"{file.name}, near row {offset + sum(map(len, batches))}")
-            if size >= PIECE_BYTES // 2:
-                check_expansion(file.name, file.path, expanded := expanded + size)
+            if (held := held + batch.get_total_buffer_size()) >= size:
+                check_expansion(file.name, file.path, expanded := expanded + held)
                 yield piece(batches)
-                batches, offset, size = [], offset + sum(map(len, batches)), 0
+                batches, offset, held = [], offset + sum(map(len, batches)), 0
         if batches:
             yield piece(batches)
     except (pa.ArrowException, OSError) as error:
         if getattr(error, "errno", None):
             raise
         raise NextturnError(f"{file.name} is not a readable Parquet file ({error}). Get a whole copy of it.") from None
-
-
-def too_long(place: str) -> NextturnError:
-    return NextturnError(
-        f"{place}: a record is longer than the limit of {PIECE_BYTES >> 20} MiB, or a quote or bracket is never closed."
-    )

@@ -1,6 +1,7 @@
 """The first stage of any dataset: have the source's files at hand, and note where they came from."""
 
 import contextlib
+import shutil
 import sys
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
@@ -9,54 +10,80 @@ from urllib.parse import unquote, urlsplit
 from platformdirs import user_cache_path
 
 from nextturn_assets.engine.cache import Cache, Entry
-from nextturn_assets.engine.files import FileState
+from nextturn_assets.engine.files import FileState, temporary_in
+from nextturn_assets.engine.progress import Progress
 from nextturn_assets.engine.stage import Stage
 from nextturn_assets.engine.tables import listing
 from nextturn_assets.engine.work import Work
-from nextturn_assets.errors import NextturnError, needs_extra
+from nextturn_assets.errors import NextturnError, PassingFault, needs_extra
 from nextturn_assets.sources.archives import SourceFile, unpack
-from nextturn_assets.sources.location import HubPath, files_at, hub_path, local_source, public_name, url_of
+from nextturn_assets.sources.convert import Converter
+from nextturn_assets.sources.location import (
+    HubPath,
+    files_at,
+    hub_path,
+    local_converter,
+    local_source,
+    public_name,
+    url_of,
+)
 from nextturn_assets.sources.names import DATA_SUFFIXES, is_data
 
 if TYPE_CHECKING:
     from nextturn_assets.sources.settings import SourceSettings
+
+_CONVERTER = "<convert>"
+"""The file that `convert` names is tracked under this name among the source's, so that an edit makes a stage stale."""
 
 
 def source_stage(name: str, sample: Path | None = None) -> Stage:
     """A recipe's first stage. `sample` is what `source = "sample"` stands for."""
 
     def files(settings: "SourceSettings", cache: Cache) -> dict[str, Path] | None:
-        return local_source(settings.source, sample, cache)
+        converter = {_CONVERTER: local_converter(settings.convert, cache)} if settings.convert else {}
+        return (local_source(settings.source, sample, cache) or {}) | converter
 
     return Stage(name, _fetch, "a file of the source", inputs=(), kind="source", local=files)
 
 
 def _fetch(work: Work, *, source: str, local: dict[str, FileState] | None, adopted: str | None) -> None:
-    revision, files = "local", {name: Path(state.path) for name, state in (local or {}).items()}
+    local = dict(local or {})
+    if converter := local.pop(_CONVERTER, None):
+        work.track_outside(_CONVERTER, Path(converter.path), converter)
+    revision, files = "local", {name: Path(state.path) for name, state in local.items()}
     if place := hub_path(source):
-        revision, files = _from_hub(place, adopted)
+        revision, files = _from_hub(place, adopted, work.progress)
     elif url := url_of(source):
         from nextturn_assets.sources import web
 
-        file = web.fetch(url, adopted)
+        file = web.fetch(url, adopted, work.progress)
         revision, files = file.name, {PurePosixPath(unquote(urlsplit(url).path)).name.strip(".") or "download": file}
     elif source.startswith("convokit://"):
         revision, files = "unversioned", _from_convokit(source.removeprefix("convokit://"))
-    elif local is None:
+    elif not local:
         raise NextturnError("A source's address must start with hf://, convokit://, http:// or https://.")
     if not files:
         raise NextturnError(f"The source {public_name(source)} holds no CSV, JSON or Parquet file.")
     for name, path in files.items():
-        work.track_outside(name, path, local[name] if local else None)
+        work.track_outside(name, path, local.get(name))
     work.save(rows=listing(files))
     work.record.notes |= {"name": public_name(source), "revision": revision}
 
 
+def raw_files(entry: Entry) -> dict[str, Path]:
+    return {name: path for name, path in entry.outside.items() if name != _CONVERTER}
+
+
 def source_files(entry: Entry) -> list[SourceFile]:
-    return unpack(entry.outside.items())
+    return unpack(raw_files(entry).items())
 
 
-def _from_hub(place: HubPath, adopted: str | None) -> tuple[str, dict[str, Path]]:
+def converter_of(entry: Entry, convert: str | None) -> Converter | None:
+    """The code comes only from the file that this project's settings named when the source was fetched."""
+    return Converter.at(entry.outside[_CONVERTER], convert.rpartition(":")[2]) if convert else None
+
+
+def _from_hub(place: HubPath, adopted: str | None, progress: Progress) -> tuple[str, dict[str, Path]]:
     from nextturn_assets.sources import hub
 
     wanted: str | list[str] = place.path
@@ -64,7 +91,7 @@ def _from_hub(place: HubPath, adopted: str | None) -> tuple[str, dict[str, Path]
         wanted = [place.path.replace("**/", "*")]
     elif not is_data(place.path):
         wanted = [f"{place.path}/*{suffix}".lstrip("/") for suffix in DATA_SUFFIXES]
-    snapshot = hub.fetch(place.repo, "dataset", adopted or place.revision, wanted)
+    snapshot = hub.fetch(place.repo, "dataset", adopted or place.revision, wanted, progress)
     files = {Path(wanted).name: snapshot / wanted} if isinstance(wanted, str) else files_at(snapshot / place.path)
     for path in files.values():
         hub.repair(place.repo, "dataset", snapshot, path.relative_to(snapshot).as_posix())
@@ -79,17 +106,25 @@ def _from_convokit(name: str) -> dict[str, Path]:
     if name.startswith(".") or "/" in name:
         raise NextturnError(f"{name!r} is not the name of a ConvoKit corpus.")
     folder = user_cache_path("nextturn") / "convokit" / name
-    finished = folder / ".downloaded"
     # ConvoKit goes online on every call, and does not mark a download that was cut short.
-    if not finished.exists():
+    if not (folder / ".downloaded").exists() or not _unzipped(folder):
+        # Its downloaded.txt makes it skip a folder that it once filled, even one that is gone: use a new one.
+        draft = temporary_in(folder.parent)
         try:
             with contextlib.redirect_stdout(sys.stderr):
-                convokit.download(name, verbose=False, data_dir=str(folder))
-        except KeyError:
-            raise NextturnError(f"ConvoKit has no corpus called {name!r}.") from None
+                convokit.download(name, verbose=False, data_dir=str(draft))
         except Exception as error:
-            raise NextturnError(
+            shutil.rmtree(draft, ignore_errors=True)
+            if isinstance(error, KeyError):
+                raise NextturnError(f"ConvoKit has no corpus called {name!r}.") from None
+            raise PassingFault(
                 f"ConvoKit could not download {name} ({type(error).__name__}). Check the network."
             ) from None
-        finished.touch()
+        (draft / ".downloaded").touch()
+        shutil.rmtree(folder, ignore_errors=True)
+        draft.rename(folder)
+    return _unzipped(folder)
+
+
+def _unzipped(folder: Path) -> dict[str, Path]:
     return {name: path for name, path in files_at(folder).items() if path.suffix != ".zip"}

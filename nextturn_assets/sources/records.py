@@ -1,200 +1,192 @@
-"""Reads one piece as typed records or as a table of strings, with errors that name the line."""
+"""Reads one piece as records or as a table of strings. A bad record is refused, or set aside, with its place."""
 
-import json
-import math
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from datetime import date
 from functools import cached_property
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from nextturn_assets.engine.tables import is_blank
+from nextturn_assets.engine.tables import Ints, is_blank
 from nextturn_assets.errors import NextturnError, some
 from nextturn_assets.labels import plain_name
-from nextturn_assets.sources.pieces import Piece
-from nextturn_assets.sources.syntax import Csv, JsonLines, JsonObjects
+from nextturn_assets.sources.archives import RECORD_BYTES
+from nextturn_assets.sources.convert import Converter
+from nextturn_assets.sources.pieces import TOO_LONG, Piece
+from nextturn_assets.sources.syntax import TOO_DEEP, Broken, Csv, JsonLines, JsonValues, Values
+from nextturn_assets.sources.values import Row, as_text, as_type
+from nextturn_assets.sources.values import whole_characters as whole_characters
 
 Record = TypeVar("Record", bound=msgspec.Struct)
-MAX_NESTING = 400
-_HALF_PAIR = re.compile("[\ud800-\udfff]")
-_GAP = re.compile(r"[\s,\ufeff]*")
+Result = TypeVar("Result")
+SAMPLE_BYTES = 1 << 16
+SAMPLE_RECORDS = 50
+
+
+class BadRecordError(NextturnError):
+    """The other records could be read without it."""
 
 
 class Records:
-    def __init__(self, piece: Piece) -> None:
-        self.piece = piece
-        self.name = piece.file.name
-        self._data = piece.data()
+    def __init__(self, piece: Piece, *, skip: bool = False, converter: Converter | None = None) -> None:
+        self.piece, self.name = piece, piece.file.name
+        self.skipped: list[tuple[str, str]] = []
+        """The place and cause of each bad record, if they are to be skipped."""
+        self._skip, self._data = skip, piece.data()
+        self._converted: list[tuple[int, Row]] | None = None
+        if converter:
+            converted = self._each(self._rows(), converter)
+            self._converted = [(place, row) for place, rows in converted for row in rows]
+
+    @cached_property
+    def sample(self) -> list[Row]:
+        """The first sound records."""
+        if self._converted is not None:
+            return [row for _, row in self._converted[:SAMPLE_RECORDS]]
+        for size in (SAMPLE_BYTES, len(self._data)):
+            rows = (row for _, value in self._values(size) if (row := _as_row(value)))
+            if found := list(islice(rows, SAMPLE_RECORDS)):
+                return found
+        return []
 
     @cached_property
     def fields(self) -> list[str]:
         """The field names as the file spells them: for JSON, those of the first records."""
-        syntax = self.piece.syntax
-        if isinstance(syntax, Csv):
-            return list(syntax.header)
-        if syntax is None:
+        if self._converted is None and isinstance(self.piece.syntax, Csv):
+            return list(self.piece.syntax.header)
+        if self._converted is None and self.piece.syntax is None:
             return list(self._arrow.column_names)
-        keys: dict[str, Any] = {}
-        with suppress(ValueError, RecursionError):  # the sample ends inside a record
-            for _, record in islice(self._objects(self._data[: 1 << 16].decode(errors="ignore"), strict=False), 50):
-                keys |= record
-        return list(keys or next((record for _, record in self._objects(self._text) if record), {}))
+        return list(dict.fromkeys(str(key) for row in self.sample for key in row))
+
+    @property
+    def is_damaged(self) -> bool:
+        """Whether it starts with something that cannot be parsed."""
+        return any(isinstance(value, Broken) for _, value in islice(self._values(), 1))
+
+    def map(self, read: Callable[[Row], Result]) -> list[Result]:
+        """`read` raises a ValueError for a bad record."""
+        rows = self._rows() if self._converted is None else iter(self._converted)
+        return [result for _, result in self._each(rows, read)]
+
+    def typed(self, kind: type[Record], read: Callable[[Record], Result] = lambda it: it) -> list[Result]:
+        """As `map`, for records checked against a type. Sound JSON is decoded in one call."""
+        self._refuse_repeats(kind.__struct_encode_fields__)
+        with suppress(ValueError, RecursionError, NextturnError):  # the slower way names the bad record
+            if (decoded := self._decoded(kind)) is not None:
+                return list(map(read, decoded))
+        return self.map(lambda row: read(as_type(row, kind)))
 
     def table(self, columns: Sequence[str]) -> pa.Table:
         """Those of the columns that the file has, as strings. A null is blank; only an absent key is null."""
+        self._refuse_repeats(columns)
         names = {plain_name(field): field for field in self.fields}
-        counts = Counter(map(plain_name, self.fields))
-        if repeated := [name for name in columns if counts[name] > 1]:
-            raise NextturnError(f"{self.name} has more than one column called {some(repeated)}.")
-        if isinstance(self.piece.syntax, Csv):
-            return self._csv(self.piece.syntax, [name for name in columns if name in names])
-        if self.piece.syntax is None:
-            try:
-                return pa.table(
-                    {
-                        name: self._arrow[names[name]].cast(pa.string()).fill_null("")
-                        for name in columns
-                        if name in names
-                    }
-                )
-            except pa.ArrowException as error:
-                raise NextturnError(f"{self.name} has a column that cannot be read as text: {error}") from None
-        fields = [(name, str | int | float | bool | None | msgspec.UnsetType, msgspec.UNSET) for name in columns]
-        rows = self.typed(msgspec.defstruct("Row", fields))
-        cells = {name: [getattr(row, name) for row in rows] for name in columns}
-        return pa.table(
-            {
-                name: pa.array(
-                    [None if cell is msgspec.UNSET else "" if cell is None else str(cell) for cell in column],
-                    pa.string(),
-                )
-                for name, column in cells.items()
-                if any(cell is not msgspec.UNSET for cell in column)
-            }
-        )
+        present = [name for name in columns if name in names]
+        with suppress(pa.ArrowException):  # the slower way names the bad record
+            if self._converted is None and isinstance(self.piece.syntax, Csv) and self._is_whole(self.piece.syntax):
+                return self._csv(self.piece.syntax, present)
+            if self._converted is None and self.piece.syntax is None and len(self._data) <= RECORD_BYTES:
+                return pa.table({name: self._arrow[names[name]].cast(pa.string()).fill_null("") for name in present})
+        rows = self.map(lambda row: {plain_name(key): as_text(value) or "" for key, value in row.items()})
+        held = {*present, *(name for row in rows for name in row)}
+        return pa.Table.from_pylist(rows, pa.schema([(name, pa.string()) for name in columns if name in held]))
 
-    def typed(self, kind: type[Record]) -> list[Record]:
+    def reject(self, place: str, broken: Broken) -> None:
+        if not (self._skip and broken.skippable):
+            raise (BadRecordError if broken.skippable else NextturnError)(f"{place}: {broken.cause}")
+        self.skipped.append((place, broken.cause))
+
+    def _decoded(self, kind: type[Record]) -> list[Record] | None:
         syntax, names = self.piece.syntax, kind.__struct_encode_fields__
-        rows: Iterator[tuple[int, Any]]
-        if isinstance(syntax, Csv):
-            rows = enumerate(self.table(names).to_pylist())
-        elif syntax is None:
-            rows = enumerate(self._arrow.select([f for f in self.fields if plain_name(f) in names]).to_pylist())
+        respelled = any(field not in names and plain_name(field) in names for field in self.fields)
+        if respelled or self._converted is not None or not self._data:
+            return None
+        if isinstance(syntax, JsonValues) and syntax.in_array:
+            array = b"[%b%b" % (self._data.lstrip().removeprefix(b","), b"" if self.piece.last else b"]")
+            return msgspec.json.decode(array, type=list[kind])  # type: ignore[valid-type]
+        is_json = isinstance(syntax, JsonLines | JsonValues)
+        return msgspec.json.Decoder(kind).decode_lines(self._data) if is_json else None
+
+    def _values(self, size: int | None = None) -> Values:
+        """Each record with its place: a byte of the piece, or a row for Parquet."""
+        if isinstance(self.piece.content, Broken):
+            yield 0, self.piece.content
+        elif self.piece.syntax:
+            yield from self.piece.syntax.values(self._data[:size], last=self.piece.last or size is not None)
         else:
-            if all(field in names or plain_name(field) not in names for field in self.fields):
-                try:
-                    if isinstance(syntax, JsonObjects) and syntax.in_array:
-                        array = b"[%b]" % self._data.lstrip().removeprefix(b",")
-                        return msgspec.json.decode(array, type=list[kind])  # type: ignore[valid-type]
-                    return msgspec.json.Decoder(kind).decode_lines(self._data)
-                except (ValueError, RecursionError):
-                    pass  # The slow reader takes what real dumps hold beyond strict JSON, or names the bad line.
-            rows = self._objects(self._text)
-        records = []
+            large, step = len(self._data) > RECORD_BYTES, SAMPLE_RECORDS
+            for start in range(0, len(self._arrow), step):
+                for place, row in enumerate(self._arrow.slice(start, step).to_pylist(maps_as_pydicts="lossy"), start):
+                    yield place, TOO_LONG if large and self._arrow.slice(place, 1).nbytes > RECORD_BYTES else row
+
+    def _rows(self) -> Iterator[tuple[int, Row]]:
+        for place, value in self._values():
+            if (row := _as_row(value)) is not None:
+                yield place, row
+            else:
+                self.reject(
+                    self._place(place), value if isinstance(value, Broken) else Broken("expected a JSON object.")
+                )
+
+    def _each(self, rows: Iterator[tuple[int, Row]], read: Callable[[Row], Result]) -> Iterator[tuple[int, Result]]:
         for place, row in rows:
             try:
-                records.append(msgspec.convert(_tidy(row), kind))
-            except msgspec.ValidationError as error:
-                raise NextturnError(f"{self._place(place)}: {error}") from None
+                result = read(row)
+            except (ValueError, NextturnError) as error:
+                self.reject(self._place(place), Broken(str(error).replace("`$.", "`").removesuffix(".") + "."))
             except RecursionError:
-                raise self._too_deep(place) from None
-        return records
+                self.reject(self._place(place), TOO_DEEP)
+            else:
+                yield place, result
+
+    def _refuse_repeats(self, names: Sequence[str]) -> None:
+        counts = Counter(map(plain_name, self.fields))
+        has_header = self._converted is None and not isinstance(self.piece.syntax, JsonLines | JsonValues)
+        if has_header and (repeated := [name for name in names if counts[name] > 1]):
+            raise NextturnError(f"{self.name} has more than one column called {some(repeated)}.")
 
     @cached_property
     def _arrow(self) -> pa.Table:
         return pa.ipc.open_stream(self._data).read_all()
 
-    @cached_property
-    def _text(self) -> str:
-        try:
-            return self._data.decode()
-        except UnicodeDecodeError as error:
-            raise NextturnError(f"{self._line(error.start)} is not UTF-8. Save the file as UTF-8.") from None
-
-    def _objects(self, text: str, *, strict: bool = True) -> Iterator[tuple[int, dict[str, Any]]]:
-        decoder, end = json.JSONDecoder(), 0
-        while (gap := _GAP.match(text, end)) and (start := gap.end()) < len(text):
-            try:
-                value, end = decoder.raw_decode(text, start)
-            except (ValueError, RecursionError) as error:
-                if not strict:
-                    raise
-                if isinstance(error, RecursionError):
-                    raise self._too_deep(start) from None
-                place = start if isinstance(self.piece.syntax, JsonLines) else getattr(error, "pos", start)
-                raise NextturnError(f"{self._place(place)} is not valid JSON: {getattr(error, 'msg', error)}") from None
-            if not isinstance(value, dict):
-                raise NextturnError(f"{self._place(start)}: expected a JSON object.")
-            yield start, value
+    def _is_whole(self, syntax: Csv) -> bool:
+        return bool(self._data) and not (self.piece.last and syntax.whole(self._data) < len(self._data))
 
     def _csv(self, syntax: Csv, columns: list[str]) -> pa.Table:
-        uneven = []
-
-        def on_uneven_row(row: Any) -> str:
-            if not row.text.strip(syntax.delimiter + ' \t"'):
-                return "skip"
-            uneven.append(row)
-            return "error"
-
-        names = [name if name in columns else f" {number}" for number, name in enumerate(syntax.header)]
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(self._data or b"\n"),
-                # One block: pyarrow alters a quoted CRLF that falls on the edge between two.
-                pyarrow.csv.ReadOptions(use_threads=False, block_size=len(self._data) + 1024, column_names=names),
-                pyarrow.csv.ParseOptions(
-                    delimiter=syntax.delimiter, newlines_in_values=True, invalid_row_handler=on_uneven_row
-                ),
-                pyarrow.csv.ConvertOptions(include_columns=columns, column_types=dict.fromkeys(columns, pa.string())),
-            )
-        except pa.ArrowInvalid as error:
-            text = self._text
-            if not uneven:
-                raise NextturnError(f"{self.name} is not a readable CSV file: {error}") from None
-            row = uneven[0]
-            raise NextturnError(
-                f"{self._line(len(text[: text.rfind(row.text)].encode()))} has {row.actual_columns} fields where the "
-                f"header has {row.expected_columns}. The file is cut off there, or a field lacks its quotes."
-            ) from None
+        names = [name if name in columns else f" {n}" for n, name in enumerate(map(plain_name, syntax.header))]
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(self._data),
+            # One block: pyarrow alters a quoted CRLF that falls on the edge between two.
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(self._data) + 1024, column_names=names),
+            pyarrow.csv.ParseOptions(
+                delimiter=syntax.delimiter,
+                newlines_in_values=True,
+                invalid_row_handler=lambda row: "error" if row.text.strip(syntax.delimiter + ' \t"') else "skip",
+            ),
+            pyarrow.csv.ConvertOptions(include_columns=columns, column_types=dict.fromkeys(columns, pa.string())),
+        )
         empty = is_blank(table.column(0))
         for column in table.columns[1:] if empty.any() else ():
             empty = empty & is_blank(column)
         return table.filter(~empty) if empty.any() else table
 
-    def _place(self, index: int) -> str:
-        """`index` counts characters in JSON, and rows otherwise."""
+    def _place(self, place: int) -> str:
         if self.piece.syntax is None:
-            return f"{self.name}, row {self.piece.offset + index + 1}"
-        return self._line(0 if isinstance(self.piece.syntax, Csv) else len(self._text[:index].encode()))
+            return f"{self.name}, row {self.piece.offset + place + 1}"
+        first, breaks = self._lines
+        return f"{self.name}, line {first + np.searchsorted(breaks, place)}"
 
-    def _line(self, byte: int) -> str:
-        return f"{self.name}, line {self.piece.file.line_at(self.piece.offset + byte)}"
-
-    def _too_deep(self, index: int) -> NextturnError:
-        return NextturnError(f"{self._place(index)} is nested deeper than the limit of {MAX_NESTING} levels.")
-
-
-def whole_characters(text: str) -> str:
-    """Half of an escaped surrogate pair becomes U+FFFD."""
-    return text if text.isascii() else _HALF_PAIR.sub("\ufffd", text)
+    @cached_property
+    def _lines(self) -> tuple[int, Ints]:
+        first = self.piece.line or self.piece.file.line_at(self.piece.offset)
+        return first, np.flatnonzero(np.frombuffer(self._data, np.uint8) == ord("\n"))
 
 
-def _tidy(value: Any) -> Any:
-    if isinstance(value, str):
-        return whole_characters(value)
-    if isinstance(value, dict):
-        return dict(zip(map(plain_name, value), map(_tidy, value.values()), strict=True))
-    if isinstance(value, list):
-        return list(map(_tidy, value))
-    if isinstance(value, date):
-        return value.isoformat()
-    if isinstance(value, float):  # pandas turns a column of whole numbers with gaps into floats and NaN
-        return None if math.isnan(value) else int(value) if value.is_integer() and abs(value) < 2**53 else value
-    return value
+def _as_row(value: object) -> Row | None:
+    if isinstance(value, list):  # a conversation as a bare list
+        return {"messages": value} if all(isinstance(item, dict) for item in value) else None
+    return value if isinstance(value, dict) else None

@@ -1,43 +1,106 @@
-"""How a text file is laid out, and where its records end, so that it can be cut without being parsed."""
+"""The kinds of text file: where their records end, so that they can be cut unparsed, and what each record holds."""
 
-import codecs
 import csv
+import json
 import re
-from collections.abc import Set
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import accumulate
 
+import msgspec
 import regex
 
-from nextturn_assets.errors import NextturnError
-from nextturn_assets.labels import plain_name
-from nextturn_assets.sources.archives import SourceFile
+from nextturn_assets.sources.json_scan import scan
+from nextturn_assets.sources.values import whole_strings
 
-HEAD_BYTES = 1 << 18
-HEADER_SEARCH_LINES = 50
-DELIMITERS = ",;\t|"
-_NEXT_BRACE = regex.compile(rb'(?:[^{}"]++|"(?:[^"\\]++|\\.)*+")*+([{}])', regex.DOTALL)
+TAIL_BYTES = 1 << 18
+MAX_NESTING = 400
+_GAP = re.compile(r"[\s,\ufeff]*")
+_GAP_BYTES = re.compile(rb"(?:[\s,]|\xef\xbb\xbf)*+")
+
+
+@dataclass(frozen=True)
+class Broken:
+    """Stands where a record cannot be read."""
+
+    cause: str
+    skippable: bool = True
+    """Whether the records after it can still be told apart."""
+
+
+Values = Iterator[tuple[int, object]]
+"""Each record or `Broken`, with the byte at which it starts."""
+TOO_DEEP = Broken(f"it is nested deeper than the limit of {MAX_NESTING} levels.")
+_NOT_UTF8 = Broken("it is not UTF-8. Save the file as UTF-8.")
 
 
 @dataclass(frozen=True)
 class JsonLines:
-    def last_end(self, data: bytes, *, aligned: bool) -> int:
+    def last_end(self, data: bytes, *, aligned: bool = True) -> int:
         """Where the last whole record in `data` ends, or 0. `aligned` says that `data` starts at a record."""
-        return data.rfind(b"\n") + 1
+        return (data.rfind(b"\n") + 1) or (data.rfind(b"\r") + 1)
+
+    def first_end(self, data: bytes) -> int:
+        return data.find(b"\n") + 1
+
+    def stand_in(self, start: bytes) -> bytes:
+        """A few bytes after which a record goes on as it does after its `start`."""
+        return b""
+
+    def values(self, data: bytes, *, last: bool) -> Values:
+        """`last` says that the file ends with `data`."""
+        start = 0
+        for line in data.splitlines(keepends=True):
+            yield from ((start, value) for _, value in _parse(line))
+            start += len(line)
 
 
 @dataclass(frozen=True)
-class JsonObjects:
-    """Objects that may span lines: the items of an array, or one after another."""
+class JsonValues:
+    """Records that may span lines: the items of an array, or one after another."""
 
     in_array: bool
+    wrapped: bool = False
+    """Whether the array is a value of an object, as in {"data": […]}."""
 
-    def last_end(self, data: bytes, *, aligned: bool) -> int:
-        end = position = depth = 0
-        while aligned and depth < 100_000 and (brace := _NEXT_BRACE.match(data, position)):
-            position = brace.end()
-            depth += 1 if brace[1] == b"{" else -1
-            end = end if depth else position
-        return end
+    def last_end(self, data: bytes, *, aligned: bool = True) -> int:
+        return (scan(data).ends or [0])[-1] if aligned else 0
+
+    def first_end(self, data: bytes) -> int:
+        return (scan(data).ends or [0])[0]
+
+    def stand_in(self, start: bytes) -> bytes:
+        found = scan(start)
+        backslashes = len(start) - len(start.rstrip(b"\\"))
+        return b"[" * found.depth + b'"' * found.in_string + b"\\" * (backslashes % 2)
+
+    def values(self, data: bytes, *, last: bool) -> Values:
+        found, start = scan(data), 0
+        for end in found.ends:
+            yield from ((start + offset, value) for offset, value in _parse(data[start:end]))
+            start = end
+        if found.closed is not None and self.in_array:
+            yield from ((start + offset, value) for offset, value in _parse(data[start : found.closed]))
+            if problem := self._after_array(data[found.closed + 1 :]):
+                yield found.closed, Broken(problem, skippable=False)
+            return
+        start += len(_gap(rest := data[start:]))
+        if start < len(data) and not is_cut_off(rest):
+            for offset, value in _parse(data[start:]):
+                yield start + offset, Broken(value.cause, skippable=False) if isinstance(value, Broken) else value
+        elif start < len(data) or (last and self.in_array):
+            yield start, Broken("the file is cut off here. Get a whole copy of it.")
+
+    def _after_array(self, rest: bytes) -> str | None:
+        if not self.wrapped:
+            return "more follows the end of the array, or a quote or bracket is missing." if rest.strip() else None
+        try:
+            others = json.loads(b'{"": 0' + rest)
+        except (ValueError, RecursionError):
+            return "what follows the list of records is not the end of one JSON object."
+        lists = [key for key, value in others.items() if isinstance(value, list) and value and type(value[0]) is dict]
+        return f"a second list of records, {lists[0]!r}, follows. Save each as a file of its own." if lists else None
 
 
 @dataclass(frozen=True)
@@ -45,52 +108,99 @@ class Csv:
     delimiter: str
     header: tuple[str, ...]
 
-    def last_end(self, data: bytes, *, aligned: bool) -> int:
-        breaks = regex.escape(self.delimiter).encode() + rb"\r\n"
-        records = regex.compile(
-            rb'(?:(?:[^"\r\n]++|(?<![^%b])"(?:[^"]++|"")*+"|(?<=[^%b])"++)*+[\r\n])*+' % (breaks, breaks)
-        )
+    def last_end(self, data: bytes, *, aligned: bool = True) -> int:
         # An odd run of quotes in mid-field either closes a quoted field or is plain text, so what follows it is
         # outside quotes whatever came before.
-        closing = regex.compile(rb'[^"%b]"(?:"")*+(?=[^"])' % breaks).search(data, max(0, len(data) - HEAD_BYTES))
+        closing = regex.compile(rb'[^"%b]"(?:"")*+(?=[^"])' % self._breaks).search(data, max(0, len(data) - TAIL_BYTES))
         for start in (*([closing.end()] if closing else []), *([0] if aligned else [])):
-            if (found := records.match(data, start)) and found.end() > start:
+            if (found := regex.match(b"(?:%b)*+" % self._record, data, pos=start)) and found.end() > start:
                 return found.end()
         return 0
 
+    def first_end(self, data: bytes) -> int:
+        return found.end() if (found := regex.match(self._record, data)) else 0
 
-Syntax = JsonLines | JsonObjects | Csv
+    def stand_in(self, start: bytes) -> bytes:
+        body = start.rstrip(b'"' + self.delimiter.encode())
+        return (b"x" if self.first_end(body + b"\n") else b'"x') + start[len(body) :]
+
+    def whole(self, data: bytes) -> int:
+        """How much of the file's last piece is not inside a quote that is never closed."""
+        return min(len(data), self.last_end(data + b"\n"))
+
+    def values(self, data: bytes, *, last: bool) -> Values:
+        end = self.whole(data) if last else len(data)
+        lines = data[:end].splitlines(keepends=True)
+        starts, line = [0, *accumulate(map(len, lines))], 0
+        csv.field_size_limit(max(csv.field_size_limit(), len(data)))
+        rows = csv.reader((line.decode(errors="surrogateescape") for line in lines), delimiter=self.delimiter)
+        for row in rows:
+            start, line = starts[line], rows.line_num
+            if not any(map(str.strip, row)):
+                continue
+            if not _is_utf8(data[start : starts[line]]):
+                yield start, _NOT_UTF8
+            elif len(row) != len(self.header):
+                counts = f"it has {len(row)} fields where the header has {len(self.header)}"
+                yield start, Broken(f"{counts}. The file is cut off there, or a field lacks its quotes.")
+            else:
+                yield start, dict(zip(self.header, row, strict=True))
+        if lost := len(data[end:].splitlines()):
+            yield end, Broken(f"the file is cut off: a quote is never closed in its last {lost:,} lines.")
+
+    @property
+    def _breaks(self) -> bytes:
+        return regex.escape(self.delimiter).encode() + rb"\r\n"
+
+    @property
+    def _record(self) -> bytes:
+        return rb'(?:[^"\r\n]++|(?<![^%b])"(?:[^"]++|"")*+"|(?<=[^%b])"++)*+[\r\n]' % (self._breaks, self._breaks)
 
 
-def detect(file: SourceFile, known_fields: Set[str]) -> tuple[Syntax, int]:
-    """A file's syntax, and the offset of its first record."""
-    with file.open() as read:
-        head = read(HEAD_BYTES)
-    if b"\0" in head[:16] or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise NextturnError(f"{file.name} is not UTF-8 text. Save it as UTF-8 CSV or JSON, or as Parquet.")
-    body = head.removeprefix(codecs.BOM_UTF8).lstrip(b" \r\n")
-    start = len(head) - len(body)
-    if file.inner_name.suffix not in (".csv", ".tsv"):
-        if body.startswith(b"["):
-            return JsonObjects(in_array=True), start + 1
-        if re.match(rb"\{[ \t\r]*\n", body):
-            return JsonObjects(in_array=False), start
-        if body.startswith(b"{") or file.inner_name.suffix in (".json", ".jsonl", ".ndjson"):
-            return JsonLines(), start
-    lines = body.splitlines(keepends=True)[:HEADER_SEARCH_LINES]
-    if not lines:
-        return JsonLines(), start
-    texts = [line.decode(errors="replace").rstrip("\r\n") for line in lines]
-    known = [len(known_fields & {plain_name(cell) for cell in re.split(f'[{DELIMITERS}"]', text)}) for text in texts]
-    number = known.index(max(known))
+Syntax = JsonLines | JsonValues | Csv
+
+
+def _gap(data: bytes) -> bytes:
+    return found[0] if (found := _GAP_BYTES.match(data)) else b""
+
+
+def _parse(data: bytes) -> Values:
+    """The JSON values in a line or span, which is nearly always one."""
+    skipped = len(_gap(data))
+    with suppress(ValueError, RecursionError):
+        yield skipped, msgspec.json.decode(data[skipped:])
+        return
+    # Python's parser takes what real dumps hold beyond strict JSON: NaN, and half of a surrogate pair.
+    if b"\0" in data:
+        yield skipped, Broken(f"it holds {data.count(0):,} NUL bytes, as a log does after a crash.")
+        # The log's next record may follow on the same line.
+        yield from ((skipped, it) for _, it in _parse(data.rpartition(b"\0")[2]) if not isinstance(it, Broken))
+        return
+    if not _is_utf8(data):
+        yield skipped, _NOT_UTF8
+        return
+    text, decoder, end = data.decode(), json.JSONDecoder(), 0
     try:
-        delimiter = csv.Sniffer().sniff(texts[number][:4096], DELIMITERS).delimiter
-    except csv.Error:  # a single column
-        delimiter = ","
-    if all(re.match(rf'[^{delimiter}"]*[{delimiter}] ', text) for text in texts[number : number + 2]):
-        raise NextturnError(
-            f"{file.name} has a space after each {delimiter!r}, which cannot be told from a message's own. "
-            "Save it without those spaces."
-        )
-    header = next(csv.reader([texts[number][:65536]], delimiter=delimiter, skipinitialspace=True), [])
-    return Csv(delimiter, tuple(map(plain_name, header))), start + sum(map(len, lines[: number + 1]))
+        while (gap := _GAP.match(text, end)) and gap.end() < len(text):
+            value, end = decoder.raw_decode(text, gap.end())
+            yield skipped, whole_strings(value)
+    except RecursionError:
+        yield skipped, TOO_DEEP
+    except ValueError as error:
+        place = len(text[: getattr(error, "pos", 0)].encode())
+        yield place, Broken(f"it is not valid JSON ({getattr(error, 'msg', error)}).")
+
+
+def is_cut_off(data: bytes) -> bool:
+    """Whether it is the start of a sound JSON value."""
+    try:
+        msgspec.json.decode(data[len(_gap(data)) :], type=msgspec.Raw)
+    except (ValueError, RecursionError) as error:
+        return "truncated" in str(error)
+    return False
+
+
+def _is_utf8(data: bytes) -> bool:
+    with suppress(UnicodeDecodeError):
+        return data.decode() is not None
+    return False

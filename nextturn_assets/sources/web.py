@@ -9,9 +9,10 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from nextturn_assets.engine.files import TEMPORARY, digest_of, sha256_of, temporary_in, write_json
+from nextturn_assets.engine.progress import QUIET, Progress
 from nextturn_assets.errors import NextturnError, PassingFault
-from nextturn_assets.sources.location import public_url
 from nextturn_assets.sources.retries import is_busy, retrying
+from nextturn_assets.sources.urls import check_url, public_url
 
 
 class _Seen(msgspec.Struct):
@@ -20,13 +21,13 @@ class _Seen(msgspec.Struct):
     validators: dict[str, str]
 
 
-def fetch(url: str, checksum: str | None) -> Path:
+def fetch(url: str, checksum: str | None, progress: Progress = QUIET) -> Path:
     """The file with that checksum, or else with the one first seen at this URL. No request if it is cached."""
     seen = _seen(url)
     checksum = checksum or (seen.first if seen else None)
     if checksum and (cached := _folder(url) / checksum).is_file() and sha256_of(cached) == checksum:
         return cached
-    found = _download(url, conditional=False)
+    found = _download(url, progress, conditional=False)
     if checksum and found != checksum:
         raise NextturnError(
             f"{public_url(url)} has changed: its SHA-256 was {checksum} and is now {found}. "
@@ -37,7 +38,7 @@ def fetch(url: str, checksum: str | None) -> Path:
 
 def latest(url: str) -> str:
     """The checksum of what the URL serves now. An unchanged file is not sent again if the server can tell."""
-    return _download(url, conditional=True)
+    return _download(url, QUIET, conditional=True)
 
 
 def _folder(url: str) -> Path:
@@ -50,22 +51,25 @@ def _seen(url: str) -> _Seen | None:
 
 
 def _passing(error: BaseException) -> bool:
-    return isinstance(error, requests.RequestException) and (
-        error.response is None or is_busy(error.response.status_code)
-    )
+    if not isinstance(error, requests.RequestException) or isinstance(error, ValueError):
+        return False
+    return error.response is None or is_busy(error.response.status_code)
 
 
-def _download(url: str, *, conditional: bool) -> str:
+def _download(url: str, progress: Progress, *, conditional: bool) -> str:
+    check_url(url)
     try:
         with FileLock(_folder(url) / "download.lock"):
-            return retrying(_passing)(_attempt, url, conditional)
+            return retrying(_passing)(_attempt, url, conditional, progress)
+    except ValueError:  # also the client's own errors for an address, or a redirection, that it cannot use
+        raise NextturnError(f"Cannot download {public_url(url)}: the address is malformed.") from None
     except requests.RequestException as error:
         cause = "the connection failed" if error.response is None else f"it answered HTTP {error.response.status_code}"
         kind = PassingFault if _passing(error) else NextturnError
         raise kind(f"Cannot download {public_url(url)}: {cause}. Check the address and the network.") from None
 
 
-def _attempt(url: str, conditional: bool) -> str:
+def _attempt(url: str, conditional: bool, progress: Progress) -> str:
     folder, seen = _folder(url), _seen(url)
     for unfinished in folder.glob(f"{TEMPORARY}*"):
         unfinished.unlink()
@@ -75,10 +79,13 @@ def _attempt(url: str, conditional: bool) -> str:
             return seen.latest
         response.raise_for_status()
         temporary, checksum = temporary_in(folder), hashlib.sha256()
-        with temporary.open("wb") as file:
+        length = response.headers.get("Content-Length", "")
+        total = int(length) if length.isdecimal() else None
+        with temporary.open("wb") as file, progress.counting("download", "bytes", total) as reach:
             for block in response.iter_content(1 << 20):
                 file.write(block)
                 checksum.update(block)
+                reach(file.tell())
     found = checksum.hexdigest()
     temporary.replace(folder / found)
     pairs = (("If-None-Match", "ETag"), ("If-Modified-Since", "Last-Modified"))

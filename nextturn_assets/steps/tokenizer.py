@@ -3,7 +3,6 @@
 import re
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from nextturn_assets.engine.files import FileState
 from nextturn_assets.engine.settings import SAMPLE
@@ -12,21 +11,10 @@ from nextturn_assets.engine.tables import listing
 from nextturn_assets.engine.work import Work
 from nextturn_assets.errors import NextturnError
 from nextturn_assets.sources.location import TOKENIZER_FILES, short, tokenizer_files
-from nextturn_assets.steps.tokens import TOKENIZER_LIBRARIES, config_of, count_tokens, outline
+from nextturn_assets.steps.plain_tokenizers import resolve_plainly
+from nextturn_assets.steps.tokens import TOKENIZER_LIBRARIES, count_tokens
 
 SAMPLE_TOKENIZER = Path(__file__).with_name("sample_tokenizer")
-_AS_SAVED_CLASSES = ("TokenizersBackend", "PreTrainedTokenizerFast")
-_HARMLESS_KEYS = {
-    "backend",
-    "chat_template",
-    "clean_up_tokenization_spaces",
-    "is_local",
-    "local_files_only",
-    "model_input_names",
-    "model_max_length",
-    "padding_side",
-    "tokenizer_class",
-}
 
 
 def local_tokenizer(name: str, base: Path) -> dict[str, Path] | None:
@@ -57,23 +45,22 @@ def tokenizer(work: Work, *, tokenizer: str, local: dict[str, FileState] | None)
         from nextturn_assets.sources import hub
 
         name, _, pin = tokenizer.partition("@")
-        folder = hub.fetch(name, "model", pin or None, TOKENIZER_FILES)
+        folder = hub.fetch(name, "model", pin or None, TOKENIZER_FILES, work.progress)
         revision = folder.name
         for file_name in tokenizer_files(folder):
             hub.repair(name, "model", folder, file_name)
     with tempfile.TemporaryDirectory() as scratch:
         try:
-            if loads_as_saved(folder):
-                files = [folder / "tokenizer.json", folder / "tokenizer_config.json"]
-            else:
+            for file_name, content in (plain := resolve_plainly(folder) or {}).items():
+                (Path(scratch) / file_name).write_bytes(content)
+            if not plain:
                 _save_resolved(str(folder) if local else name, None if local else revision, Path(scratch))
-                files = sorted(file for file in Path(scratch).iterdir() if file.is_file())
         except Exception as error:  # transformers and tokenizers raise many kinds, some of them bare
             if getattr(error, "errno", None):
                 raise
             cause = str(error).replace(str(folder), name).strip().partition("\n")[0]
             raise NextturnError(f"Cannot load the tokenizer {name}, and remote code is never run: {cause}") from None
-        for file in files:
+        for file in (files := sorted(file for file in Path(scratch).iterdir() if file.is_file())):
             work.copy_in(file)
         work.save(rows=listing({file.name: file for file in files}))
     if not count_tokens(work.folder, ["A person speaks."])[0]:
@@ -81,24 +68,8 @@ def tokenizer(work: Work, *, tokenizer: str, local: dict[str, FileState] | None)
     work.record.notes |= {"name": name, "revision": revision}
 
 
-def loads_as_saved(folder: Path) -> bool:
-    """Whether transformers would use tokenizer.json unchanged, which spares the seconds it takes to ask it."""
-    config, found = config_of(folder), outline(folder)
-    if not found or not found.tested or config.get("tokenizer_class") not in _AS_SAVED_CLASSES:
-        return False
-    # For some model families transformers overrules the declared class.
-    if config_of(folder, "config.json").get("model_type") not in (None, "llama", "qwen3"):
-        return False
-    added = {str(token["id"]): {key: token[key] for key in token if key != "id"} for token in found.added_tokens}
-    known = [None, *added.values(), *(token["content"] for token in added.values())]
-
-    def adds_nothing(key: str, value: Any) -> bool:
-        if key == "added_tokens_decoder":
-            return all(added.get(id) == token for id, token in value.items())
-        return key in _HARMLESS_KEYS or (key.endswith("_token") and value in known) or value in ({}, [])
-
-    settings = [*config.items(), *config_of(folder, "special_tokens_map.json").items()]
-    return all(adds_nothing(*setting) for setting in settings) and not config_of(folder, "added_tokens.json")
+def loads_as_saved(folder: Path) -> bool:  # TEMPORARY
+    return resolve_plainly(folder) is not None
 
 
 def _save_resolved(location: str, revision: str | None, destination: Path) -> None:

@@ -4,21 +4,25 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
 
 from nextturn_assets.engine.tables import Ints
 
+if TYPE_CHECKING:
+    from fastokens import Tokenizer
+    from transformers import PreTrainedTokenizerBase
+
 TOKENIZER_LIBRARIES = ("transformers", "tokenizers", "fastokens")
-_GPT2 = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": True}
+GPT2_SPLITTER = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": True}
 _LLAMA3_WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 _LLAMA3 = {"type": "Split", "pattern": {"Regex": _LLAMA3_WORDS}, "behavior": "Isolated", "invert": False}
-TESTED_SPLITTERS = ([_GPT2], [_LLAMA3, _GPT2 | {"use_regex": False}])
+TESTED_SPLITTERS = ([GPT2_SPLITTER], [_LLAMA3, GPT2_SPLITTER | {"use_regex": False}])
 
 
 class _Bpe(msgspec.Struct):
@@ -33,8 +37,8 @@ class Outline(msgspec.Struct):
     """A tokenizer.json without its vocabulary."""
 
     model: _Bpe
-    added_tokens: list[dict[str, Any]] = []
-    normalizer: Any = None
+    added_tokens: list[dict[str, object]] = []
+    normalizer: object = None
     pre_tokenizer: dict[str, Any] | None = None
 
     @property
@@ -57,13 +61,13 @@ def outline(folder: Path) -> Outline | None:
     return None
 
 
-def config_of(folder: Path, name: str = "tokenizer_config.json") -> dict[str, Any]:
+def config_of(folder: Path, name: str = "tokenizer_config.json") -> dict[str, object]:
     file = folder / name
-    return msgspec.json.decode(file.read_bytes(), type=dict[str, Any]) if file.exists() else {}
+    return msgspec.json.decode(file.read_bytes(), type=dict[str, object]) if file.exists() else {}
 
 
 @cache
-def fast_tokenizer(folder: Path) -> Any:
+def fast_tokenizer(folder: Path) -> "Tokenizer | None":
     found = outline(folder)
     if found and found.tested and not config_of(folder).get("split_special_tokens"):
         import fastokens
@@ -76,7 +80,7 @@ def fast_tokenizer(folder: Path) -> Any:
 
 
 @cache
-def _transformers_tokenizer(folder: Path) -> Any:
+def _transformers_tokenizer(folder: Path) -> "PreTrainedTokenizerBase":
     from transformers import AutoTokenizer
 
     return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)

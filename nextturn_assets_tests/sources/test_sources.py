@@ -22,9 +22,8 @@ from benchmarks.commands import conversations_in
 from nextturn_assets.engine.work import scratch_work
 from nextturn_assets.sources import pieces, syntax
 from nextturn_assets.sources.archives import SourceFile, zstd
-from nextturn_assets.sources.chats import FORMATS
-from nextturn_assets.sources.formats import recognise
-from nextturn_assets.sources.records import MAX_NESTING, Records
+from nextturn_assets.sources.records import Records
+from nextturn_assets.sources.syntax import MAX_NESTING
 from nextturn_assets_tests.support import SAMPLE_CSV, sample_chats
 
 

@@ -1,22 +1,26 @@
 """Reads the source, and keeps the conversations that are labelled with the language and have a follow-up."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextturn_assets.engine.cache import Entry
 from nextturn_assets.engine.stage import stage
-from nextturn_assets.engine.tables import Shards, apply_rules, list_lengths, map_distinct, with_columns
+from nextturn_assets.engine.tables import (
+    Ints,
+    Mask,
+    apply_rules,
+    as_array,
+    is_blank,
+    list_lengths,
+    lists_of,
+    ranks_within,
+)
 from nextturn_assets.engine.work import Tables, Work
 from nextturn_assets.errors import NextturnError
-from nextturn_assets.labels import language_code
-from nextturn_assets.sources.chats import FORMATS, openassistant
-from nextturn_assets.sources.chats.chat import CHATS
-from nextturn_assets.sources.formats import candidates, known_fields, recognise
-from nextturn_assets.sources.pieces import Piece, cut
-from nextturn_assets.sources.raw import source_files
-from nextturn_assets.sources.records import Records
-
-BRANCHES_PER_SHARD = 4000
+from nextturn_assets.sources.chats.chat import METADATA
+from nextturn_assets.sources.chats.reading import DROPS, PLUGINS, read_chats
+from nextturn_assets.sources.fields import ChatReading
 
 
 @stage(
@@ -25,23 +29,14 @@ BRANCHES_PER_SHARD = 4000
     drops={
         "other_language_label": "it is labelled with another language ({value})",
         "no_followup": "the person wrote no follow-up (its chain has {value} messages, and that takes 3)",
-        "repeated_id": "another record has the same id",
-        "deleted": "it is marked as deleted",
-        "no_path_to_root": "no alternating chain of live messages leads to it from the start of its tree",
-        "not_best_ranked": "it is or follows an answer that another outranks ({value})",
-        "part_of_conversation": "it is a message of a conversation that has another id ({value})",
+        **DROPS,
     },
     private=("annotator_id",),
-    libraries=("pyarrow", "msgspec", "babel"),
+    libraries=("pyarrow", "msgspec", "babel", "python-dateutil"),
+    plugins=(PLUGINS,),
 )
-def conversations(work: Work, raw_source: Entry, *, format: str, language: str) -> None:
-    files = source_files(raw_source)
-    work.map(_read, cut(work, files, known_fields(candidates(FORMATS, format))), format=format, language=language)
-    if messages := work.output("tree_messages"):
-        paths, rejected = openassistant.branches(messages)
-        work.save(rejected=rejected)
-        batches = (paths[start : start + BRANCHES_PER_SHARD] for start in range(0, len(paths), BRANCHES_PER_SHARD))
-        work.map(_read_branches, batches, messages=messages, language=language)
+def conversations(work: Work, raw_source: Entry, *, reading: ChatReading, language: str) -> None:
+    read_chats(work, raw_source, reading, _select, language=language)
     require_rows(work)
 
 
@@ -52,28 +47,35 @@ def require_rows(work: Work) -> None:
         raise NextturnError(f"The source has no eligible row: {cause}. Check the source, `language` and the caps.")
 
 
-def _read(pieces: list[Piece], format: str, language: str) -> Tables:
-    tables = [CHATS.empty_table(), openassistant.MESSAGES.empty_table()]
-    for records in map(Records, pieces):
-        if records.fields:
-            tables.append(recognise(candidates(FORMATS, format), records).read(records))
-    chats = pa.concat_tables(table for table in tables if table.schema == CHATS)
-    messages = pa.concat_tables(table for table in tables if table.schema != CHATS)
-    return {**_select(chats, language), **({"tree_messages": messages} if messages else {})}
+def chains(messages: pa.Array) -> tuple[pa.Array, Ints, Ints]:
+    """All the texts, the positions among them of each conversation's chain, and each chain's length.
 
+    A chain runs from the first human message up to the first that is blank, is not text, or repeats the role before it.
+    """
+    roles, texts = pc.list_flatten(messages := as_array(messages)).flatten()
+    owners = np.repeat(np.arange(len(messages)), list_lengths(messages))
+    human, spoken = np.asarray(pc.equal(roles, "user")), np.asarray(pc.not_equal(roles, "other"))
 
-def _read_branches(paths: list[list[int]], messages: Shards, language: str) -> Tables:
-    return _select(openassistant.read_branches(paths, messages), language)
+    def so_far(marks: Mask, owners: Ints) -> Mask:
+        """Whether a conversation has had a marked message up to each of its messages."""
+        return np.equal(np.maximum.accumulate(np.where(marks, owners, -1)), owners)
+
+    places = np.flatnonzero(spoken & so_far(human, owners))
+    in_turn = human[places] == (ranks_within(np.bincount(owners[places], minlength=1)) % 2 == 0)
+    places = places[~so_far(~in_turn | is_blank(texts)[places], owners[places])]
+    return texts, places, np.bincount(owners[places], minlength=len(messages))
 
 
 def _select(chats: pa.Table, language: str) -> Tables:
-    assigned = map_distinct(language_code, chats["assigned_lang"], pa.string())
-    lengths = list_lengths(chats["turns"])
+    texts, places, lengths = chains(chats["messages"])
     kept, rejected = apply_rules(
         chats,
         "conversation_id",
-        ("other_language_label", pc.not_equal(assigned, language).fill_null(False), assigned),
+        ("other_language_label", pc.not_equal(chats["language"], language).fill_null(False), chats["language"]),
         ("no_followup", lengths < 3, lengths),
     )
-    rows = with_columns(chats, assigned_lang=assigned, target_turn=(lengths + 1) // 2)
-    return {"rows": rows.filter(kept), "rejected": rejected}
+    labels = chats.select(["conversation_id", "preference_keys", "language", *METADATA.names]).filter(kept)
+    rows = labels.rename_columns({"language": "assigned_lang"}).add_column(
+        1, "turns", lists_of(texts.take(places[np.repeat(kept, lengths)]), lengths[kept])
+    )
+    return {"rows": rows.append_column("target_turn", pa.array((lengths[kept] + 1) // 2)), "rejected": rejected}

@@ -4,12 +4,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextturn_assets.engine.tables import Ints, as_array, codes_of, is_blank, lists_of, map_distinct
+from nextturn_assets.engine.tables import Ints, as_array, codes_of, is_blank, lists_of, map_distinct, with_columns
 from nextturn_assets.errors import NextturnError, some
-from nextturn_assets.labels import plain_name
-from nextturn_assets.sources.chats.chat import FLAGS, METADATA, chats_table, content_id
-from nextturn_assets.sources.formats import Format, id_text
+from nextturn_assets.labels import language_code, plain_name
+from nextturn_assets.sources.chats.chat import (
+    FLAGS,
+    METADATA,
+    Chat,
+    chats_table,
+    content_id,
+    message_lists,
+    relabelled,
+    settled,
+    table_of,
+)
+from nextturn_assets.sources.fields import ChatFields
+from nextturn_assets.sources.formats import Format, id_text, root_of
 from nextturn_assets.sources.records import Records
+from nextturn_assets.sources.syntax import Broken
+from nextturn_assets.sources.values import Row
 
 TURNS = ("first", "second", "third", "fourth")
 CANDIDATES = ("response_a", "response_b", "response_c", "response_d")
@@ -19,32 +32,52 @@ COLUMNS = (
     *METADATA.names,
     *(f"{turn}_turn_{name}" for turn in TURNS for name in ("prompt", "preferred_response", *CANDIDATES)),
 )
+_UNKNOWN = -2
 
 
-def read(records: Records) -> pa.Table:
-    table = records.table(COLUMNS)
+def read(records: Records, fields: ChatFields) -> pa.Table:
+    own = [name for path in fields.paths for name in (plain_name(path), root_of(path))]
+    table = records.table(list(dict.fromkeys([*COLUMNS, *own])))
     _require_whole_turns(records.name, table.column_names)
+    choices = np.array([_choices(records, table, turn) for turn in TURNS])
+    if not (sound := (choices != _UNKNOWN).all(axis=0)).all():
+        table, choices = table.filter(sound), choices[:, sound]
     size, nothing = len(table), pa.nulls(len(table), pa.string())
     columns = dict.fromkeys(COLUMNS, nothing) | {name: as_array(table[name]) for name in table.column_names}
-    messages, choices = [], []
-    for turn in TURNS:
-        choices.append(choice := _choices(records.name, table, turn))
+    texts = []
+    for turn, choice in zip(TURNS, choices, strict=True):
         candidates = [columns[f"{turn}_turn_{name}"] for name in CANDIDATES]
-        messages += [columns[f"{turn}_turn_prompt"], pc.choose(pa.array(choice, mask=choice < 0), *candidates)]
-    in_chain = np.logical_and.accumulate([~is_blank(message) for message in messages]).T
+        texts += [columns[f"{turn}_turn_prompt"], pc.choose(pa.array(choice, mask=choice < 0), *candidates)]
+    in_chain = np.logical_and.accumulate([~is_blank(text) for text in texts]).T
     rows, places = np.nonzero(in_chain)
-    turns = lists_of(pa.concat_arrays(messages).take(places * size + rows), in_chain.sum(axis=1))
+    roles = pa.array(["user", "assistant"]).take(places % 2)
+    messages = message_lists(roles, pa.concat_arrays(texts).take(places * size + rows), in_chain.sum(axis=1))
     answered = in_chain[:, 1::2]
-    ids = [
-        id_text(id) or content_id(turns[row].as_py()) for row, id in enumerate(columns["conversation_id"].to_pylist())
-    ]
-    return chats_table(
-        conversation_id=ids,
-        turns=turns,
-        preference_keys=lists_of(pa.array(CANDIDATES).take(np.transpose(choices)[answered]), answered.sum(axis=1)),
-        assigned_lang=columns["assigned_lang"],
-        **{it.name: map_distinct(_flag if it.name in FLAGS else id_text, columns[it.name], it.type) for it in METADATA},
+    metadata = {
+        it.name: map_distinct(_flag if it.name in FLAGS else id_text, columns[it.name], it.type) for it in METADATA
+    }
+    chats = chats_table(
+        messages,
+        conversation_id=[
+            id_text(id) or content_id([message["content"] for message in messages[row].as_py()])
+            for row, id in enumerate(columns["conversation_id"].to_pylist())
+        ],
+        user_id=metadata["annotator_id"],
+        language=map_distinct(language_code, columns["assigned_lang"], pa.string()),
+        preference_keys=lists_of(pa.array(CANDIDATES).take(choices.T[answered]), answered.sum(axis=1)),
+        **metadata,
     )
+    if not (own or fields.user == ""):
+        return chats
+    named = table.select([name for name in table.column_names if name in own]).to_pylist()
+    return _relabelled(chats, named or [{}] * size, fields)
+
+
+def _relabelled(chats: pa.Table, rows: list[Row], fields: ChatFields) -> pa.Table:
+    labels = table_of([settled(relabelled(Chat(None, []), row, fields), {}) for row in rows])
+    given = {"conversation_id": fields.id, "profile": fields.profile or None, "language": fields.language}
+    given |= {"user_id": fields.user, "annotator_id": fields.user}
+    return with_columns(chats, **{name: labels[name] for name, path in given.items() if path is not None})
 
 
 def _require_whole_turns(file: str, present: list[str]) -> None:
@@ -57,26 +90,23 @@ def _require_whole_turns(file: str, present: list[str]) -> None:
         raise NextturnError(f"{file} lacks the column {some(missing)}.")
 
 
-def _choices(file: str, table: pa.Table, turn: str) -> Ints:
+def _choices(records: Records, table: pa.Table, turn: str) -> Ints:
     """The number of each row's preferred candidate, or -1."""
     column = f"{turn}_turn_preferred_response"
     if column not in table.column_names:
         return np.full(len(table), -1)
     codes, labels = codes_of(table[column])
-    numbers = []
-    for code, label in enumerate(labels.to_pylist()):
-        name = plain_name(label)
-        if name and name not in CANDIDATES:
-            row = table.slice(int(np.argmax(codes == code)), 1).to_pylist()[0]
-            place = f" of conversation {row['conversation_id']}" if row.get("conversation_id") else ""
-            raise NextturnError(
-                f"{file}: unknown preference label {label[:80]!r} in {column}{place}. "
-                "Use response_a to response_d, or leave it empty."
-            )
-        if name and f"{turn}_turn_{name}" not in table.column_names:
-            raise NextturnError(f"{file} lacks the column '{turn}_turn_{name}', which a preference names.")
-        numbers.append(CANDIDATES.index(name) if name else -1)
-    return np.array([*numbers, -1])[codes]
+    names = list(map(plain_name, labels.to_pylist()))
+    for name in set(CANDIDATES).intersection(names):
+        if f"{turn}_turn_{name}" not in table.column_names:
+            raise NextturnError(f"{records.name} lacks the column '{turn}_turn_{name}', which a preference names.")
+    numbers = [CANDIDATES.index(name) if name in CANDIDATES else _UNKNOWN if name else -1 for name in names]
+    choices: Ints = np.array([*numbers, -1])[codes]
+    for row in table.take(np.flatnonzero(choices == _UNKNOWN)).to_pylist():
+        place = f"{records.name}, conversation {row.get('conversation_id') or 'without an id'}"
+        cause = f"unknown preference label {row[column][:80]!r} in {column}."
+        records.reject(place, Broken(f"{cause} Use response_a to response_d, or leave it empty."))
+    return choices
 
 
 def _flag(label: str) -> bool | None:

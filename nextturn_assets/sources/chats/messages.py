@@ -1,59 +1,51 @@
-"""Lists of role and content: OpenAI's `messages`, and the `conversation` of WildChat and LMSYS."""
+"""Records with a list of messages: OpenAI's, WildChat's and LMSYS's, ShareGPT's, and one that `fields` describes."""
 
-from collections.abc import Iterator
-from typing import Any
+from msgspec import UNSET
 
-import msgspec
-
-from nextturn_assets.sources.chats.chat import Chat, chat_format
-from nextturn_assets.sources.formats import Id
-
-_TOOL_PARTS = {"tool_use", "tool_result", "tool_call"}
-_HIDDEN_PARTS = {"thinking", "reasoning", "redacted_thinking"}
+from nextturn_assets.sources.chats.chat import Chat, Labels, chat_format, read_rows
+from nextturn_assets.sources.chats.spoken import Listed, Message, spoken
+from nextturn_assets.sources.fields import ChatFields
+from nextturn_assets.sources.formats import Format, root_of
+from nextturn_assets.sources.values import Row, as_text, as_type, unpacked, value_at
 
 
-class Part(msgspec.Struct):
-    type: str = "text"
-    text: str | None = None
+class OpenAI(Labels):
+    messages: Listed
 
 
-class Message(msgspec.Struct):
-    role: str
-    content: str | list[Part] | None = None
-    tool_calls: Any = None
-    function_call: Any = None
+class WildChat(Labels):
+    conversation: Listed
 
 
-class Labelled(msgspec.Struct, kw_only=True):
-    id: Id = None
-    conversation_id: Id = None
-    conversation_hash: Id = None
-    language: str | None = None
-
-    def chat(self, messages: list[Message] | None) -> Chat:
-        id = next((id for id in (self.id, self.conversation_id, self.conversation_hash) if id not in (None, "")), None)
-        return Chat(id, _spoken(messages or []), self.language)
+class ShareGPT(Labels):
+    conversations: Listed
 
 
-class OpenAI(Labelled):
-    messages: list[Message] | None
+FORMATS = (
+    chat_format("openai", OpenAI, lambda record: record.chat(spoken(record.messages))),
+    chat_format("wildchat", WildChat, lambda record: record.chat(spoken(record.conversation))),
+    chat_format("sharegpt", ShareGPT, lambda record: record.chat(spoken(record.conversations))),
+)
 
 
-class WildChat(Labelled):
-    conversation: list[Message] | None
+def described(fields: ChatFields) -> list[Format[ChatFields]]:
+    """Formats for a list at the path that `fields` gives, or for one in a usual place with keys of its own."""
+    usual = [format.required[0] for format in FORMATS] if fields.role or fields.content else []
+    return [_at(path, fields) for path in ([fields.messages] if fields.messages else usual) if path != fields.id]
 
 
-def _spoken(messages: list[Message]) -> Iterator[tuple[str, str | None]]:
-    """Tool calls and their results are passed over: the person answered the message that followed them."""
-    for message in messages:
-        if message.tool_calls or message.function_call:
-            continue
-        if not isinstance(message.content, list):
-            yield message.role, message.content
-        elif not any(part.type in _TOOL_PARTS for part in message.content):
-            texts = [part.text for part in message.content if part.type not in _HIDDEN_PARTS]
-            yield message.role, None if None in texts else "\n".join(filter(None, texts))
+def _at(path: str, fields: ChatFields) -> Format[ChatFields]:
+    def renamed(message: object) -> object:
+        if not isinstance(message, dict):
+            return message
+        role = {"role": as_text(value_at(message, fields.role))} if fields.role else {}
+        return message | role | ({"content": value_at(message, fields.content)} if fields.content else {})
 
+    def convert(row: Row) -> Chat:
+        if (listed := unpacked(value_at(row, path))) is UNSET:
+            raise ValueError(f"it has no field {path!r}.")
+        messages = as_type(list(map(renamed, listed)) if isinstance(listed, list) else listed or [], list[Message])
+        return as_type(row, Labels).chat(spoken(messages))
 
-OPENAI = chat_format("openai", OpenAI, lambda record: record.chat(record.messages))
-WILDCHAT = chat_format("wildchat", WildChat, lambda record: record.chat(record.conversation))
+    names = Labels.__struct_encode_fields__
+    return Format("messages", (root_of(path),), names, lambda records, _: read_rows(records, fields, convert), rank=2)

@@ -2,23 +2,32 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 
 from nextturn_assets.engine.tables import Shards, best_of_each, codes_of, ledger
-from nextturn_assets.errors import NextturnError
-from nextturn_assets.labels import plain_name
-from nextturn_assets.sources.chats.chat import Chat, content_id, table_of
+from nextturn_assets.sources.chats.chat import Chat, content_id, relabelled, roles_of, settled, table_of
+from nextturn_assets.sources.fields import ChatFields
 from nextturn_assets.sources.formats import Format, Id, id_text
 from nextturn_assets.sources.records import Records
+from nextturn_assets.sources.values import Row, as_type
 
+DROPS = {
+    "repeated_id": "another record has the same id",
+    "deleted": "it is marked as deleted",
+    "no_path_to_root": "no alternating chain of live messages leads to it from the start of its tree",
+    "not_best_ranked": "it is or follows an answer that another outranks ({value})",
+    "part_of_conversation": "it is a message of a conversation that has another id ({value})",
+}
 MESSAGES = pa.schema(
     [
-        *((name, pa.string()) for name in ("message_id", "parent_id", "role", "text", "lang", "user_id")),
+        *((name, pa.string()) for name in ("message_id", "parent_id", "role", "text", "language", "user", "profile")),
         ("rank", pa.float64()),
         ("deleted", pa.bool_()),
+        ("size", pa.int64()),
     ]
 )
 
@@ -39,44 +48,56 @@ class Tree(msgspec.Struct):
     prompt: Node
 
 
-def _flatten(file: str, roots: list[tuple[Node, str | None]]) -> pa.Table:
-    rows = []
-    while roots:
-        node, parent = roots.pop()
+class Branch(NamedTuple):
+    positions: list[int]
+    one_person: bool
+    """Whether one person wrote every human message of its tree. If not, it is nobody's conversation."""
+
+
+def _messages(root: Node, row: Row, fields: ChatFields) -> list[Row]:
+    rows: list[Row] = []
+    roles, waiting = roles_of(fields), [(root, id_text(root.parent_id))]
+    while waiting:
+        node, parent = waiting.pop()
         id = id_text(node.message_id) or content_id([parent or "", node.text or ""])
-        role = plain_name(node.role)
         try:
             rank = None if node.rank is None or node.rank == "" else float(node.rank)
         except ValueError:
-            raise NextturnError(f"{file}: the rank of message {id} is not a number.") from None
-        if role not in ("prompter", "assistant"):
-            raise NextturnError(f"{file}: unknown role {node.role!r} in message {id}. Use prompter or assistant.")
+            raise ValueError(f"the rank of message {id} is not a number.") from None
+        chat = settled(relabelled(Chat(id, [(node.role, "")], node.lang, node.user_id), row, fields), roles)
+        ((role, _),), text = chat.messages, node.text or ""
         deleted = str(node.deleted).lower() in ("true", "1")
-        values = (id, parent, role, node.text, node.lang, id_text(node.user_id), rank, deleted)
+        values = (id, parent, role, text, chat.language, chat.user, chat.profile, rank, deleted, len(text) + 100)
         rows.append(dict(zip(MESSAGES.names, values, strict=True)))
-        roots += [(reply, id) for reply in node.replies or ()]
-    return pa.Table.from_pylist(rows, MESSAGES)
+        waiting += [(reply, id) for reply in node.replies or ()]
+    return rows
 
 
-def _read_flat(records: Records) -> pa.Table:
-    return _flatten(records.name, [(message, id_text(message.parent_id)) for message in records.typed(Node)])
+def _format(record: type[Node | Tree], required: tuple[str, ...]) -> Format[ChatFields]:
+    def read(records: Records, fields: ChatFields) -> pa.Table:
+        def messages(found: Node | Tree, row: Row) -> list[Row]:
+            return _messages(found.prompt if isinstance(found, Tree) else found, row, fields)
+
+        if fields.paths:
+            trees = records.map(lambda row: messages(as_type(row, record), row))
+        else:
+            trees = records.typed(record, lambda found: messages(found, {}))
+        return pa.Table.from_pylist([message for tree in trees for message in tree], MESSAGES)
+
+    return Format("openassistant", required, (*required, *record.__struct_encode_fields__), read)
 
 
-def _read_nested(records: Records) -> pa.Table:
-    return _flatten(records.name, [(tree.prompt, None) for tree in records.typed(Tree)])
-
-
-def branches(messages: Shards) -> tuple[list[list[int]], pa.Table]:
-    """The positions of each conversation's messages, and the ledger of every message that does not name one.
+def branches(messages: Shards) -> tuple[list[Branch], pa.Table]:
+    """Each conversation, and the ledger of every message that does not name one.
 
     A tree is followed along the best-ranked answer to each prompt, and along every human reply to that answer.
     A conversation has the id of its last human message.
     """
-    keys = messages.read(["message_id", "parent_id", "role", "rank", "deleted"])
+    keys = messages.read(["message_id", "parent_id", "role", "rank", "deleted", "user"])
     codes, _ = codes_of(keys["message_id"])
     by_id = np.argsort(codes, kind="stable")
     standing = by_id[best_of_each(messages, by_id, codes[by_id], repr)].tolist()
-    ids, parents, roles, ranks, deleted = (column.to_pylist() for column in keys.columns)
+    ids, parents, roles, ranks, deleted, users = (column.to_pylist() for column in keys.columns)
     fates: dict[int, tuple[str, str | None]] = dict.fromkeys(range(len(ids)), ("repeated_id", None))
     children = defaultdict(list)
     for row in sorted(standing, key=lambda row: (ranks[row] is None, ranks[row] or 0, ids[row])):
@@ -92,35 +113,43 @@ def branches(messages: Shards) -> tuple[list[list[int]], pa.Table]:
             yield (row := rows.pop())
             rows += children[ids[row]]
 
-    paths, waiting = [], [[root] for root in replies(None, "prompter")]
-    while waiting:
-        path = waiting.pop()
-        prompt, answers = path[-1], replies(path[-1], "assistant")
-        for row in descendants(answers[1:]):
-            fates[row] = ("not_best_ranked", ids[answers[0]])
-        path += answers[:1]
-        if followups := replies(answers[0], "prompter") if answers else []:
-            waiting += [[*path, followup] for followup in followups]
-        else:
-            paths.append(path)
-            fates |= dict.fromkeys(path, ("part_of_conversation", ids[prompt]))
-            del fates[prompt]
+    def paths_from(root: int) -> Iterator[list[int]]:
+        # One path is cut back and extended, since a copy at each step would cost the square of its length.
+        path: list[int] = []
+        waiting = [(root, 0)]
+        while waiting:
+            prompt, depth = waiting.pop()
+            answers = replies(prompt, "assistant")
+            fates.update((row, ("not_best_ranked", ids[answers[0]])) for row in descendants(answers[1:]))
+            path[depth:] = [prompt, *answers[:1]]
+            if followups := replies(answers[0], "user") if answers else []:
+                waiting += [(followup, len(path)) for followup in followups]
+            else:
+                fates.update(dict.fromkeys(path, ("part_of_conversation", ids[prompt])))
+                del fates[prompt]
+                yield path.copy()
+
+    found: list[Branch] = []
+    for root in reversed(replies(None, "user")):
+        paths = list(paths_from(root))
+        one_person = len({users[row] for path in paths for row in path[::2]}) == 1
+        found += [Branch(path, one_person) for path in paths]
     reasons, values = zip(*fates.values(), strict=True) if fates else ((), ())
-    return paths, ledger([ids[row] for row in fates], reasons, values)
+    return found, ledger([ids[row] for row in fates], reasons, values)
 
 
-def read_branches(paths: list[list[int]], messages: Shards) -> pa.Table:
-    rows = iter(messages.take([position for path in paths for position in path]).to_pylist())
+def read_branches(found: list[Branch], messages: Shards) -> pa.Table:
+    rows = iter(messages.take([position for branch in found for position in branch.positions]).to_pylist())
     chats = []
-    for path in paths:
-        own = [next(rows) for _ in path]
-        last = own[::2][-1]
+    for branch in found:
+        own = [next(rows) for _ in branch.positions]
+        first, last = own[0], own[::2][-1]
+        said, user = [(row["role"], row["text"]) for row in own], last["user"] if branch.one_person else None
         chats.append(
-            Chat(last["message_id"], [(row["role"], row["text"]) for row in own], own[0]["lang"], last["user_id"])
+            Chat(last["message_id"], said, first["language"], user, last["profile"], first["message_id"], last["user"])
         )
     return table_of(chats)
 
 
-FLAT = Format.of("openassistant", Node, _read_flat, ("message_id", "role", "text"))
 # Other formats have a `prompt` too, so it takes both fields to recognise a tree.
-NESTED = Format("openassistant", ("message_tree_id", "prompt"), ("message_tree_id", "prompt"), _read_nested)
+FORMATS = (_format(Node, ("message_id", "role", "text")), _format(Tree, ("message_tree_id", "prompt")))

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from nextturn_assets.sources.chats.chat import Chat, chat_format
-from nextturn_assets.sources.formats import Id
+from nextturn_assets.sources.chats.chat import Chat, Labels, chat_format
+from nextturn_assets.sources.values import as_type, unpacked
 
 
 class Message(msgspec.Struct):
@@ -16,21 +16,23 @@ class Message(msgspec.Struct):
     def human(self) -> bool:
         return self.role.strip().lower() == "user"
 
+    @property
+    def text(self) -> str:
+        return "" if self.content == "EMPTY STRING" else self.content or ""
 
-class Conversation(msgspec.Struct):
-    conversation_history: list[Message]
-    conversation_id: Id = None
-    user_id: Id = None
+
+class Conversation(Labels):
+    conversation_history: list[Message] | str
 
 
 def convert(record: Conversation) -> Chat:
+    listed = record.conversation_history
+    history = as_type(unpacked(listed), list[Message]) if isinstance(listed, str) else listed
     # Identical candidates are both marked as chosen, so keep one message for each turn and role.
-    kept = {
-        (message.turn, not message.human): (message.role, "" if message.content == "EMPTY STRING" else message.content)
-        for message in reversed(record.conversation_history)
-        if message.human or message.if_chosen
-    }
-    return Chat(record.conversation_id, [kept[key] for key in sorted(kept)], annotator=record.user_id)
+    kept = {(it.turn, not it.human): (it.role, it.text) for it in reversed(history) if it.human or it.if_chosen}
+    chat = record.chat([kept[key] for key in sorted(kept)], id=record.conversation_id)
+    chat.annotator = record.user_id
+    return chat
 
 
 FORMAT = chat_format("prism", Conversation, convert)

@@ -1,4 +1,4 @@
-"""The formats of forum sources. To add one, write a module with a FORMAT and list it here."""
+"""Forum sources, with one module for each format."""
 
 from nextturn_assets.sources.forums import convokit, pushshift, table
 

@@ -3,8 +3,8 @@
 import json
 import shutil
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -13,13 +13,17 @@ from nextturn_assets.errors import NextturnError
 from nextturn_assets.sources.archives import SourceFile
 from nextturn_assets.sources.formats import Id
 from nextturn_assets.sources.forums.utterance import Time, Utterance, forum_format
-from nextturn_assets.sources.records import whole_characters
+from nextturn_assets.sources.values import Row, whole_characters
+
+if TYPE_CHECKING:
+    from convokit import Corpus
 
 _UTTERANCES = ("utterances.jsonl", "utterances.json")
+_SIDE_FILES = ("users.json", "speakers.json", "corpus.json", "index.json")
 
 
 class Meta(msgspec.Struct, gc=False):
-    subreddit: Any = None
+    subreddit: object = None
 
 
 class Line(msgspec.Struct, kw_only=True, gc=False):
@@ -49,7 +53,7 @@ def convert(line: Line) -> Utterance:
 
 
 def sort_files(files: Iterable[SourceFile]) -> tuple[list[SourceFile], list[SourceFile]]:
-    """The files of utterances, and those of titles. A corpus's other files are left out."""
+    """The files of utterances, and those of titles. The other files beside a corpus's utterances are left out."""
     listed = list(files)
     corpora = {file.inner_name.parent for file in listed if file.inner_name.name in _UTTERANCES}
     return (
@@ -58,8 +62,17 @@ def sort_files(files: Iterable[SourceFile]) -> tuple[list[SourceFile], list[Sour
     )
 
 
+def is_side_file(name: str, members: Iterable[str]) -> bool:
+    """Whether a zip's member belongs to a corpus among these members, or is what a Mac adds for one that does."""
+    corpora = {path.parent for path in map(PurePosixPath, members) if path.name in _UTTERANCES}
+    path = PurePosixPath(name.removeprefix("__MACOSX/"))
+    own = (*_UTTERANCES, *_SIDE_FILES, "conversations.json", ".DS_Store")
+    plain = path.with_name(path.name.removeprefix("._") or path.name)
+    return plain in corpora or (path.parent in corpora and plain.name in own)
+
+
 def read_titles(file: SourceFile) -> dict[str, str]:
-    def title_only(entry: dict[str, Any]) -> dict[str, Any]:
+    def title_only(entry: Row) -> Row:
         # Drops the posts' bodies as they are parsed.
         return {key: value for key, value in entry.items() if key in ("op-title", "title") or isinstance(value, dict)}
 
@@ -74,7 +87,7 @@ def read_titles(file: SourceFile) -> dict[str, str]:
         raise NextturnError(f"{file.name} is not a UTF-8 JSON object of conversations: {error}") from None
 
 
-def save_corpus(corpus: Any, imports: Path) -> Path:
+def save_corpus(corpus: "Corpus", imports: Path) -> Path:
     """Write what nextturn reads of a Corpus object into a folder named for its content. Its own dump may pickle."""
     draft = temporary_in(imports)
     draft.mkdir()

@@ -1,8 +1,9 @@
 """Pushshift-style dumps. Their own ids are bare, while references to them carry Reddit's t1_ or t3_."""
 
 import msgspec
+import numpy as np
 
-from nextturn_assets.sources.formats import Id
+from nextturn_assets.sources.formats import Id, id_text
 from nextturn_assets.sources.forums.utterance import Time, Utterance, forum_format
 
 
@@ -24,9 +25,19 @@ def convert(item: Item) -> Utterance:
     if item.title:
         id = "t3_" + item.id.removeprefix("t3_")
         return Utterance(id, None, id, item.author, item.created_utc, item.selftext, item.subreddit, item.title)
-    # Some dumps have no parent for a reply to the post.
-    id, parent = "t1_" + item.id.removeprefix("t1_"), item.parent_id or item.link_id
-    return Utterance(id, parent, item.link_id, item.author, item.created_utc, item.body, item.subreddit)
+    id, thread = "t1_" + item.id.removeprefix("t1_"), item.link_id and "t3_" + item.link_id.removeprefix("t3_")
+    return Utterance(id, _parent(item, thread), thread, item.author, item.created_utc, item.body, item.subreddit)
+
+
+def _parent(item: Item, thread: str | None) -> str | None:
+    """Some dumps have none for a reply to the post, and for other replies the number that the id spells in base 36."""
+    parent = id_text(item.parent_id)
+    if parent is None or parent.startswith(("t1_", "t3_")):
+        return parent or thread
+    # A CSV file has the number as text. Where the thread's id is bare too, digits are just an id.
+    if isinstance(item.parent_id, int) or (parent.isdecimal() and item.link_id == thread):
+        parent = np.base_repr(int(parent), 36).lower()
+    return thread if f"t3_{parent}" == thread else f"t1_{parent}"
 
 
 FORMATS = [

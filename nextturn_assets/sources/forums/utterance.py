@@ -1,16 +1,24 @@
 """What every forum format is read into."""
 
-import math
 from collections.abc import Callable
-from datetime import UTC, datetime
 
 import msgspec
+import pyarrow as pa
 
-from nextturn_assets.errors import NextturnError
-from nextturn_assets.sources.formats import Format, Id, id_text
+from nextturn_assets.sources.fields import ForumFields
+from nextturn_assets.sources.formats import Format, Id, id_text, undefaulted
 from nextturn_assets.sources.records import Record, Records
+from nextturn_assets.sources.times import seconds
+from nextturn_assets.sources.values import Row, as_text, as_type, value_at
 
 Time = float | str | None
+UTTERANCES = pa.schema(
+    [
+        *((name, pa.string()) for name in ("id", "parent", "thread", "author")),
+        ("time", pa.float64()),
+        *((name, pa.string()) for name in ("text", "subreddit", "title")),
+    ]
+)
 
 
 class Utterance(msgspec.Struct, gc=False):
@@ -28,50 +36,30 @@ class Utterance(msgspec.Struct, gc=False):
 
 def forum_format(
     name: str, record: type[Record], convert: Callable[[Record], Utterance], required: tuple[str, ...] = ()
-) -> Format[list[Utterance]]:
-    def read(records: Records) -> list[Utterance]:
-        utterances = list(map(convert, records.typed(record)))
-        for row in utterances:
-            row.id, row.parent, row.thread = id_text(row.id), id_text(row.parent), id_text(row.thread)
-            if row.id is None:
-                raise NextturnError(f"{records.name}: the utterance {(row.text or '')[:40]!r} has no id.")
-            row.author = "" if row.author is None else str(row.author).strip()
-            if isinstance(row.time, str):
-                try:
-                    row.time = seconds(row.time)
-                except (ValueError, OverflowError) as error:
-                    raise NextturnError(
-                        f"{records.name}: the time {row.time!r} of {row.id} is unclear ({error}). "
-                        "Write times as 2015-03-31 14:05:00 or in Unix seconds."
-                    ) from None
-        return utterances
+) -> Format[ForumFields]:
+    """A format with one post or comment in each record, recognised by the fields of `record` that have no default."""
+    required = required or undefaulted(record)
 
-    return Format.of(name, record, read, required)
+    def read(records: Records, fields: ForumFields) -> pa.Table:
+        def renamed(row: Row) -> Utterance:
+            named = {key: as_text(value_at(row, path)) for key, path in paths.items()}
+            stand_ins = {key: value for key, value in named.items() if key in required}
+            return _settled(msgspec.structs.replace(convert(as_type(row | stand_ins, record)), **named))
+
+        paths = {key: path for key, path in msgspec.structs.asdict(fields).items() if path}
+        rows = records.map(renamed) if paths else records.typed(record, lambda found: _settled(convert(found)))
+        columns = list(zip(*map(msgspec.structs.astuple, rows), strict=True))
+        return pa.table(columns, schema=UTTERANCES) if rows else UTTERANCES.empty_table()
+
+    return Format(name, required, record.__struct_encode_fields__, read)
 
 
-def seconds(text: str) -> float | None:
-    """A number, or a date that can be read in only one way. Without a zone it is taken as UTC."""
-    text = text.strip()
-    if not text:
-        return None
-    try:
-        number = float(text)
-    except ValueError:
-        moment = _date(text)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    if "E+" in text:
-        raise ValueError("a spreadsheet rounded it")
-    return number if math.isfinite(number) else None
-
-
-def _date(text: str) -> datetime:
-    try:
-        return datetime.fromisoformat(text)
-    except ValueError:
-        from dateutil.parser import parse
-
-    # Different defaults also expose a missing year or day, which would otherwise be filled in.
-    one = parse(text, default=datetime(2000, 1, 1))
-    if one != parse(text, default=datetime(2004, 3, 3), dayfirst=not text[:4].isdigit()):
-        raise ValueError("day and month could be swapped, or part of the date is missing")
-    return one
+def _settled(row: Utterance) -> Utterance:
+    row.id, row.parent, row.thread = id_text(row.id), id_text(row.parent), id_text(row.thread)
+    if row.id is None:
+        raise ValueError(f"the utterance {(row.text or '')[:40]!r} has no id.")
+    row.author = "" if row.author is None else str(row.author).strip()
+    row.text, row.subreddit = row.text or "", row.subreddit or None
+    if isinstance(row.time, str):
+        row.time = seconds(row.time)
+    return row

@@ -1,0 +1,130 @@
+"""Tells from the start of a file what kind it is and where its first record stands."""
+
+import codecs
+import csv
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Set
+from contextlib import suppress
+from dataclasses import dataclass
+
+from nextturn_assets.errors import NextturnError
+from nextturn_assets.labels import plain_name
+from nextturn_assets.sources.archives import RECORD_BYTES, SourceFile
+from nextturn_assets.sources.json_scan import scan
+from nextturn_assets.sources.syntax import Csv, JsonLines, JsonValues, Syntax
+
+HEAD_BYTES = 1 << 18
+HEADER_SEARCH_LINES = 50
+DELIMITERS = ",;\t|"
+_USUAL_WRAPPERS = {"data", "records", "rows", "items", "results", "examples"}
+_MESSAGE_KEYS = {"role", "content", "from", "value", "name", "weight", "tool_calls", "tool_call_id", "function_call"}
+_KEY = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*+")\s*:\s*')
+_FIRST_ITEM = re.compile(r"\[\s*(?=[{\[])")
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a reader looks for in a file."""
+
+    names: Set[str]
+    """The plain names of the fields that it reads."""
+    fits: Callable[[Iterable[str]], bool] = lambda _: False
+    """Whether it can read a record that has these fields."""
+    reads_all: bool = False
+    """Whether it needs the other fields too."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    file: SourceFile
+    syntax: Syntax | None
+    """None for Parquet."""
+    start: int = 0
+
+
+def layout_of(file: SourceFile, wanted: Wanted) -> Layout:
+    suffix = file.inner_name.suffix
+    if suffix == ".parquet":
+        return Layout(file, None)
+    with file.open() as read:
+        head = read(size := HEAD_BYTES)
+        if b"\0" in head.lstrip(b"\0")[:16] or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise NextturnError(f"{file.name} is not UTF-8 text. Save it as UTF-8 CSV or JSON, or as Parquet.")
+        body = head.removeprefix(codecs.BOM_UTF8).lstrip(b" \r\n")
+        start = len(head) - len(body)
+        if suffix in (".csv", ".tsv") or not body.startswith((b"[", b"{")):
+            is_json = suffix in (".json", ".jsonl", ".ndjson") or not body
+            return Layout(file, JsonLines(), start) if is_json else _csv(file, body, start, wanted)
+        # The first record may be longer than the head.
+        while not (found := _json(body, suffix, wanted, len(head) < size or size >= RECORD_BYTES)):
+            head += read(3 * size)
+            body, size = head[start:], 4 * size
+    return Layout(file, found[0], start + found[1])
+
+
+def _json(body: bytes, suffix: str, wanted: Wanted, complete: bool) -> tuple[Syntax, int] | None:
+    """None if more of the file is needed to tell."""
+    ends = scan(body).ends
+    several = bool(ends and body[ends[0] :].strip())
+    first_line = body.partition(b"\n")[0].strip()
+    # A first line that is broken must not hide that the rest are lines.
+    named_lines = suffix in (".jsonl", ".ndjson") and len(first_line) > 1 and first_line != body.strip()
+    if several and b"\n" not in body[: ends[0]] and len(first_line) <= ends[0] + 1:
+        return JsonLines(), 0
+    if body.startswith(b"{") and named_lines and not first_line.endswith((b"[", b",")):
+        return JsonLines(), 0
+    text, in_a_row = body.decode(errors="surrogateescape"), (JsonValues(in_array=False), 0)
+    if several:
+        return in_a_row
+    if text.startswith("["):
+        if (item := _first_item(text, 0)) is None and not (complete or ends):
+            return None
+        # One conversation as a bare list of messages is one record.
+        bare = isinstance(item, dict) and item and _MESSAGE_KEYS.issuperset(map(plain_name, item))
+        return in_a_row if bare else (JsonValues(in_array=True), 1)
+    keys = dict(_keys(text))
+    for key, place in keys.items():
+        item = _first_item(text, place)
+        usual = plain_name(key) in _USUAL_WRAPPERS and not wanted.fits(keys)
+        if item is not None and (usual or (isinstance(item, dict) and wanted.fits(item))):
+            return JsonValues(in_array=True, wrapped=True), len(text[: place + 1].encode(errors="surrogateescape"))
+    return in_a_row if complete or ends else None
+
+
+def _keys(text: str) -> Iterator[tuple[str, int]]:
+    """The keys of the object that `text` starts with, as far as it goes, and where their values start."""
+    end = 0
+    with suppress(ValueError, RecursionError):
+        while key := _KEY.match(text, end):
+            yield json.loads(key[1]), key.end()
+            _, end = json.JSONDecoder().raw_decode(text, key.end())
+
+
+def _first_item(text: str, place: int) -> object:
+    """Of the array at that place, if it is one of objects or arrays."""
+    with suppress(ValueError, RecursionError):
+        return (
+            json.JSONDecoder().raw_decode(text, found.end())[0] if (found := _FIRST_ITEM.match(text, place)) else None
+        )
+    return None
+
+
+def _csv(file: SourceFile, body: bytes, start: int, wanted: Wanted) -> Layout:
+    lines = body.splitlines(keepends=True)[:HEADER_SEARCH_LINES]
+    texts = [line.decode(errors="replace").rstrip("\r\n") for line in lines]
+    cells = [{plain_name(cell) for cell in re.split(f'[{DELIMITERS}"]', text)} - {""} for text in texts]
+    # The header has the most known names. Without any, it is the first line of several cells.
+    ranks = [(len(wanted.names & line), len(line) > 1) for line in cells]
+    number = ranks.index(max(ranks))
+    try:
+        delimiter = csv.Sniffer().sniff(texts[number][:4096], DELIMITERS).delimiter
+    except csv.Error:  # a single column
+        delimiter = ","
+    if all(re.match(rf'[^{delimiter}"]*[{delimiter}] ', text) for text in texts[number : number + 2]):
+        raise NextturnError(
+            f"{file.name} has a space after each {delimiter!r}, which cannot be told from a message's own. "
+            "Save it without those spaces."
+        )
+    header = next(csv.reader([texts[number][:65536]], delimiter=delimiter, skipinitialspace=True), [])
+    return Layout(file, Csv(delimiter, tuple(map(str.strip, header))), start + sum(map(len, lines[: number + 1])))

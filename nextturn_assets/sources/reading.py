@@ -1,0 +1,183 @@
+"""What reading chats and reading forums share: which files are data, in which format, and where bad records go."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Generic
+
+import msgspec
+import pyarrow as pa
+
+from nextturn_assets.engine.tables import ledger
+from nextturn_assets.engine.work import Tables, Work
+from nextturn_assets.errors import NextturnError, some
+from nextturn_assets.labels import plain_name
+from nextturn_assets.sources import pieces
+from nextturn_assets.sources.archives import SourceFile, unpack
+from nextturn_assets.sources.convert import Converter
+from nextturn_assets.sources.fields import Reading
+from nextturn_assets.sources.formats import Format, OwnFields, fitting, named, root_of, undefaulted
+from nextturn_assets.sources.guess import Guess, NoFormatError, paths_in
+from nextturn_assets.sources.layout import Layout, Wanted, layout_of
+from nextturn_assets.sources.location import files_at
+from nextturn_assets.sources.pieces import Piece, cut, pieces_of
+from nextturn_assets.sources.records import SAMPLE_BYTES, BadRecordError, Record, Records
+from nextturn_assets.sources.syntax import JsonLines
+from nextturn_assets.sources.values import Row, has_path
+
+DROPS = {"bad_record": "it cannot be read, and `skip_bad_records` is on ({value})"}
+
+
+@dataclass(frozen=True)
+class Reader(Generic[OwnFields]):
+    """Holds only what can be sent to a worker."""
+
+    catalogue: Callable[[OwnFields], Sequence[Format[OwnFields]]]
+    guess: Callable[[list[Row]], Guess]
+    reading: Reading
+    fields: OwnFields
+    converter: Converter | None = None
+    table: str = "DATASET"
+    """The table of the settings that messages should name."""
+
+    @property
+    def formats(self) -> list[Format[OwnFields]]:
+        return named(self.catalogue(self.fields), self.reading.format)
+
+    def wanted(self, *, reads_all: bool = False) -> Wanted:
+        formats, paths = self.formats, self.fields.paths
+        names = {*(name for it in formats for name in it.fields), *map(root_of, paths), *map(plain_name, paths)}
+        return Wanted(names, lambda fields: bool(fitting(formats, fields)), reads_all or bool(self.converter))
+
+    def format_of(self, records: Records) -> Format[OwnFields]:
+        found = fitting(self.formats, records.fields)
+        if len(names := dict.fromkeys(format.name for format in found)) > 1:
+            raise NextturnError(f"{records.name} fits the formats {some(names)}. Choose one with `format`.")
+        if not found:
+            raise self.no_format(records, self._lack(records))
+        return found[0]
+
+    def read(self, shard: Iterable[Piece]) -> tuple[list[pa.Table], pa.Table]:
+        """A table for each piece, and the ledger of bad records."""
+        tables, skipped = [], []
+        for piece in shard:
+            try:
+                records = Records(piece, skip=self.reading.skip_bad_records, converter=self.converter)
+                tables += self.tables(records)
+            except BadRecordError as error:
+                raise NextturnError(f"{error} With `skip_bad_records = true`, it would go to the ledger.") from None
+            skipped += records.skipped
+        return tables, ledger([place for place, _ in skipped], "bad_record", [cause for _, cause in skipped])
+
+    def tables(self, records: Records) -> list[pa.Table]:
+        if records.fields:
+            return [self.format_of(records).read(records, self.fields)]
+        records.map(dict)  # there is nothing to read, but there may be something to refuse
+        return []
+
+    def peek(self, layout: Layout, size: int = SAMPLE_BYTES, *, convert: bool = True) -> Records:
+        """A file's first records, less any bad ones."""
+        found = pieces_of(layout, self.wanted(reads_all=True), size, skip=self.reading.skip_bad_records)
+        first = next((piece for piece in found if piece.size), Piece(layout.file, JsonLines(), 0, 0, b""))
+        return Records(first, skip=True, converter=self.converter if convert else None)
+
+    def no_format(self, records: Records, cause: str) -> NoFormatError:
+        what = f"What {self.converter.function} makes of {records.name}" if self.converter else records.name
+        given = {
+            key: value for key, value in msgspec.structs.asdict(self.fields).items() if value not in (None, (), {})
+        }
+        real = {key: it for key, it in given.items() if not isinstance(it, str) or has_path(records.sample, it)}
+        names = list(paths_in(records.sample)) or records.fields
+        return NoFormatError(f"{what} {cause}", names, self.guess(records.sample) | real, self.table)
+
+    def absent(self, rows: list[Row]) -> str | None:
+        lacking = [path for path in self.fields.record_paths if not has_path(rows, path)]
+        return f"has no field {some(lacking)}, which `fields` names." if lacking else None
+
+    def _lack(self, records: Records) -> str:
+        if lack := self.absent(records.sample):
+            return lack
+        names = set(map(plain_name, records.fields))
+        nearest = max(self.formats, key=lambda format: len(names.intersection(format.fields)))
+        # Only a format that was asked for, or one whose other fields are all but unmistakable, is worth naming.
+        if plain_name(self.reading.format) != "auto" or len(names.intersection(nearest.fields)) > 12:
+            return f"lacks the field {some(it for it in nearest.required if it not in names)} of {nearest.name}."
+        return "fits no known format."
+
+
+def data_among(files: Iterable[SourceFile], reader: Reader[OwnFields]) -> list[Layout]:
+    """A file that fits no format is left out if another does, unless it is damaged or looks like that other."""
+    wanted, files = reader.wanted(), list(files)
+    layouts = [layout_of(file, wanted) for file in files if not (file.member and file.inner_name.suffix == ".zip")]
+    fitted: dict[frozenset[str], Layout] = {}
+    others: dict[str, frozenset[str]] = {}
+    for layout in layouts:
+        raw = reader.peek(layout, convert=False)
+        names = frozenset(map(plain_name, raw.fields))
+        if wanted.fits((reader.peek(layout) if reader.converter else raw).fields):
+            fitted.setdefault(names, layout)
+        elif names or not raw.is_damaged:
+            others[layout.file.name] = names
+    if not fitted:
+        # Reading the likeliest file says what is wrong. A converter may also just have passed over the first records.
+        layouts.sort(key=lambda layout: -layout.file.size)
+        if layouts and (records := reader.peek(layouts[0])).fields:
+            reader.format_of(records)
+        return layouts
+    _check_start(reader, next(iter(fitted.values())))
+    alike = {name for name, own in others.items() if any(2 * len(own & it) > len(own | it) for it in fitted)}
+    return [layout for layout in layouts if layout.file.name not in others or layout.file.name in alike]
+
+
+def _check_start(reader: Reader[OwnFields], layout: Layout) -> None:
+    """Field names can fit a format by chance, and a misspelt name in `fields` would silently read as blank."""
+    records = reader.peek(layout)
+    format = reader.format_of(records)
+    if reader.absent(records.sample) and (lack := reader.absent(reader.peek(layout, pieces.PIECE_BYTES).map(dict))):
+        raise reader.no_format(records, lack)
+    before = len(records.skipped)
+    if not format.read(records, reader.fields) and (failures := records.skipped[before:]):
+        place, cause = failures[0]
+        raise reader.no_format(records, f"does not read as {format.name}. {place}: {cause}")
+
+
+def read_source(
+    work: Work, files: Sequence[SourceFile], reader: Reader[OwnFields], read: Callable[..., Tables], **shared: object
+) -> list[Layout]:
+    """Keeps `read(pieces, reader=reader, **shared)` for each shard. Returns the files that were read."""
+    layouts = data_among(files, reader)
+    used = {layout.file.name for layout in layouts}
+    if passed := [file.name for file in files if file.name not in used]:
+        work.record.notes["passed_over"] = passed
+        work.progress.say(f"Passed over {some(passed)}: no format fits.")
+    shards = cut(work, layouts, reader.wanted(), skip=reader.reading.skip_bad_records)
+    work.map(partial(read, reader=reader, **shared), shards)
+    return layouts
+
+
+def with_ledger(tables: Tables, rejected: pa.Table) -> Tables:
+    own = [tables["rejected"]] if "rejected" in tables else []
+    return {**tables, "rejected": pa.concat_tables([rejected, *own])} if len(rejected) else tables
+
+
+def read_file(path: Path, kind: type[Record]) -> list[Record]:
+    """Every record of a small file, in any syntax that a source may have."""
+    required = undefaulted(kind)
+    wanted = Wanted(set(kind.__struct_encode_fields__), lambda fields: set(required) <= set(map(plain_name, fields)))
+    found = []
+    for piece in pieces_of(layout_of(SourceFile(path.name, path), wanted), wanted, pieces.PIECE_BYTES):
+        records = Records(piece)
+        if records.fields and not wanted.fits(records.fields):
+            missing = [name for name in required if name not in map(plain_name, records.fields)]
+            raise NextturnError(f"{path.name} lacks the field {some(missing)}. It has {some(records.fields, 8)}.")
+        found += records.typed(kind, lambda record: record)
+    return found
+
+
+def records_in(path: Path) -> Iterator[tuple[str, list[Row]]]:
+    """The records of a file, archive or folder, piece by piece and with all their fields, with each file's name."""
+    wanted = Wanted(set(), reads_all=True)
+    for file in unpack(files_at(path).items()):
+        for piece in pieces_of(layout_of(file, wanted), wanted, pieces.PIECE_BYTES):
+            yield file.name, Records(piece).map(dict)
