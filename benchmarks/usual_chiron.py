@@ -8,17 +8,22 @@ import re
 import sys
 import zipfile
 from collections import Counter, defaultdict, namedtuple
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import regex
 
 Row = namedtuple("Row", "id thread parent author time text subreddit")
 ABSENT = ("", "[deleted]", "[removed]", "[missing]")
 BOT = re.compile(r"^(?i:automoderator|deltabot)$|([_-](?i:bot)|[a-z\d]Bot)[\d_]*$")
 NAME = re.compile(r"(\b[uU]/|reddit\.com/user/|/wiki/user/)([\w-]|\\_){3,}", re.ASCII)
 NOTICE = re.compile(r"^Sorry [\w\\-]+(, your \w+ has been removed)", re.ASCII)
+FOOTER = re.compile(r"([_*-]{3,}\s*)?> \*Hello, users of CMV!(?s:.*?)Happy CMVing!\*", re.ASCII)
+SYLLABLE = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]"
+WORD = regex.compile(rf"{SYLLABLE}|[[\p{{L}}\p{{M}}\p{{Nd}}]--{SYLLABLE}]+", regex.V1)
 
 
 def hashed(text):
@@ -27,6 +32,7 @@ def hashed(text):
 
 def tidy(text):
     text = (text or "").replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    text = re.sub(r"\[quote=[^]\n]*]", "[quote]", text)
     return NOTICE.sub(r"Sorry [user]\1", NAME.sub(r"\1[user]", text))
 
 
@@ -62,12 +68,31 @@ def read_with_convokit(source, output):
     return rows, {thread.id: thread.meta["op-title"] for thread in corpus.iter_conversations()}
 
 
+def without_members(rows, titles):
+    members = {row.author.lower() for row in rows}
+
+    def masked(text):
+        pieces = re.split(r"(?a)(?<![\w@])@([\w.-]*\w)", text) if "@" in text else [text]
+        pieces[1::2] = ["@[user]" if name.lower() in members else f"@{name}" for name in pieces[1::2]]
+        return "".join(pieces)
+
+    return [row._replace(text=masked(row.text)) for row in rows], {key: masked(tidy(it)) for key, it in titles.items()}
+
+
+def words(text):
+    return tuple(WORD.findall(text.lower()))
+
+
+def runs(sequence):
+    return (sequence[start : start + 13] for start in range(len(sequence) - 12))
+
+
 def percent(count, part):
     return max(1, (count * part + 50) // 100)
 
 
 def build(source, output, reader=None):
-    rows, titles = (read_with_convokit if reader else read_plainly)(source, output)
+    rows, titles = without_members(*(read_with_convokit if reader else read_plainly)(source, output))
     by_id, written = {row.id: row for row in rows}, defaultdict(list)
     for row in rows:
         present = row.author not in ABSENT and row.text.strip() not in ABSENT
@@ -84,26 +109,47 @@ def build(source, output, reader=None):
         seen, tasks = own[: -held - asked], own[-held - asked :]
         histories.append((user, split, seen, *((tasks[:asked], tasks[asked:]) if split == "train" else (tasks, []))))
         for row in tasks[asked:] if split == "train" else tasks:
-            answers[row.thread][row.id] = row.text
+            answers[row.thread][row.id] = re.sub(r"(?m)^ *>.*|\[quote](?s:.*?)\[/quote]", "", row.text)
+    own_words = {words(own) for thread in answers.values() for own in thread.values()}
+    own_runs, wholes = {run for own in own_words for run in runs(own)}, {own for own in own_words if len(own) >= 5}
+
+    @cache
+    def censored(text, thread, is_reply=False):
+        lines = text.split("\n")
+        line_words = [words(line) for line in lines]
+        sequence = tuple(word for line in line_words for word in line)
+        touched = {start + n for start, run in enumerate(runs(sequence)) if run in own_runs for n in range(13)}
+        first, whole = 0, sequence in wholes
+        for number, (line, own) in enumerate(zip(lines, line_words, strict=True)):
+            start = line.lstrip(' >*"')[:40]
+            if (
+                (touched and not touched.isdisjoint(range(first, first + len(own))))
+                or (own and (whole or own in wholes))
+                or (len(start) == 40 and any(start in answer for answer in answers[thread].values()))
+                or (is_reply and line.lstrip(" ")[:1] == ">")
+            ):
+                lines[number] = "> [quote withheld]"
+            first += len(own)
+        return "\n".join(lines)
 
     def view(row, hide):
-        secret = answers[row.thread] if hide else {}
-        if row.id in secret:
+        if hide and row.id in answers[row.thread]:
             return "[comment withheld]"
-        lines = row.text.split("\n")
-        for number, line in enumerate(lines if secret else ()):
-            start = line.lstrip(' >*"')[:40]
-            repeated = len(start) == 40 and any(start in text for text in secret.values())
-            if repeated or (row.parent in secret and line.lstrip(" ")[:1] == ">"):
-                lines[number] = "> [quote withheld]"
-        return "\n".join(lines)
+        return censored(row.text, row.thread, row.parent in answers[row.thread]) if hide else row.text
+
+    def title(row, hide):
+        text = titles.get(row.thread, "")
+        return f"Post title: {censored(text, row.thread) if hide else text}"
 
     def task(row, hide):
         above, parent = [], row.parent
         while parent != row.thread and parent in by_id and by_id[parent] not in (row, *above) and len(above) < 50:
             above.insert(0, by_id[parent])
             parent = above[0].parent
-        post, strangers = by_id.get(row.thread) or Row(*[""] * 7), []
+        post, strangers = (row.thread != row.id and by_id.get(row.thread)) or Row(*[""] * 7), []
+        body = FOOTER.sub("", post.text).strip()
+        if hide:
+            body = "[comment withheld]" if row.thread in answers[row.thread] else censored(body, row.thread)
 
         def label(author):
             if author in ABSENT or author in (row.author, post.author):
@@ -114,7 +160,7 @@ def build(source, output, reader=None):
         talk = ["[earlier comments unavailable]"] * (parent != row.thread)
         talk += [f"{label(it.author)}: {view(it, hide)}" for it in above]
         poster = "You" if post.author == row.author else "OP"
-        parts = [f"Post title: {tidy(titles.get(row.thread))}", f"Original post by {poster}:\n{post.text.strip()}"]
+        parts = [title(row, hide), f"Original post by {poster}:\n{body}"]
         parts += [*["Conversation so far:"] * bool(talk), *talk, "Write the reply that you posted next."]
         return {"question": "\n\n".join(parts), "ground_truth": view(row, hide)}
 
@@ -122,9 +168,8 @@ def build(source, output, reader=None):
     for user, split, seen, asked, held in histories:
         hide = split == "train"
         if hide:
-            asked = [it for it in asked if it.parent not in answers[it.thread] and view(it, True) == it.text] or asked[
-                :1
-            ]
+            untouched = [it for it in asked if it.parent not in answers[it.thread] and view(it, True) == it.text]
+            asked = untouched or asked[:1]
         places = Counter(row.subreddit for row in (*seen, *asked, *held) if row.subreddit)
         info = {
             "user_id_hash": user,
@@ -137,7 +182,7 @@ def build(source, output, reader=None):
             "held_out_comment_ids": [row.id for row in held],
         }
         record = {
-            "observations": [f"Post title: {tidy(titles.get(it.thread))}\nComment: {view(it, hide)}" for it in seen],
+            "observations": [f"{title(it, hide)}\nComment: {view(it, hide)}" for it in seen],
             "predictions": [task(row, hide) for row in asked],
             "held_out_predictions": [task(row, False) for row in held],
         }

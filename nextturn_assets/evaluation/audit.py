@@ -1,189 +1,145 @@
 """Overlap between evaluation answers and all that is trained on or shown in their own prompts."""
 
-import os
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from nextturn_assets.evaluation.audit_prints import Lookup, Prints, join_prints, prints_of
-from nextturn_assets.evaluation.tasks import tasks_of
-from nextturn_assets.recipes.chiron.tasks import HELD_OUT
-from nextturn_assets.recipes.chiron.template import parts_of
-from nextturn_assets.release.jsonl import rows_in
+from nextturn_assets.engine.tables import Column, Ints, as_integers, codes_of, runs_by_weight
 from nextturn_assets.release.manifest import Release
+from nextturn_assets.steps.overlap import LEAST_WORDS, RUN_WORDS, RunSet, hashes_of, salted
+from nextturn_assets.steps.words import Hashes, Words, hash_words, split_lines
 
 FINDINGS = pa.schema(
     {name: pa.string() for name in ("id", "split", "kind", "place", "other_id")} | {"shared_runs": pa.int64()}
 )
 LEAKS = ("exact", "ngram")
-"""The other kinds, `shared_opening` and `shared_annotator`, show no answer but make the splits alike."""
-_BATCH = 1000
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+BATCH_BYTES = 2 << 20
 
 
-class Text(NamedTuple):
-    id: str
-    text: str
-    owner: str = ""
+@dataclass(frozen=True)
+class Place:
+    """Somewhere that an answer should not be."""
 
-
-class Place(NamedTuple):
     name: str
-    passages: Iterable[Text]
-    owners: list[str] | None = None
-    """If given, each answer is compared only with the passages that have this owner."""
+    passages: Iterable[pa.Table]
+    """With the columns `id` and `text`."""
+    owner: str | None = None
+    """A column of the answers. If given, a passage is compared only with those that equal its own `owner` there."""
 
 
-def audit(release: Release) -> tuple[pa.Table, dict[str, Any]]:
-    """The findings, and their summary."""
-    answers, splits, places, shared = (_followups if release.manifest.dataset == "followups" else _chiron)(release)
-    parts = list(
-        _in_threads(lambda batch: prints_of([answer.text for answer in batch], by_line=False), _batches(answers))
+@dataclass(frozen=True)
+class Exposure:
+    """What a recipe gives the audit."""
+
+    answers: pa.Table
+    """With the columns `id`, `split` and `text`."""
+    places: Sequence[Place]
+    alike: Sequence[tuple[str, str, str]] = ()
+    """An answer's id, a kind, and the id of a training row that shows no answer but resembles its row in that way."""
+
+
+class Summary(TypedDict):
+    release: str
+    answers: int
+    answers_with_overlap: int
+    by_place: dict[str, int]
+    runs_by_place: dict[str, int]
+    shared: dict[str, int]
+
+
+def audit(release: Release, exposure: Exposure) -> tuple[pa.Table, Summary]:
+    """The findings, and how many answers they concern."""
+    ids, splits = (exposure.answers[name].to_pylist() for name in ("id", "split"))
+    words, rows = hash_words(exposure.answers["text"]), []
+    overlapping: dict[str, set[int]] = {place.name: set() for place in exposure.places}
+    with_runs: dict[str, set[int]] = {place.name: set() for place in exposure.places}
+    for place in exposure.places:
+        for answer, kind, other, runs in _search(words, exposure.answers, place):
+            rows.append((ids[answer], splits[answer], kind, place.name, other, runs))
+            overlapping[place.name].add(answer)
+            if runs:
+                with_runs[place.name].add(answer)
+    split_of = dict(zip(ids, splits, strict=True))
+    rows += [(id, split_of[id], kind, "training", other, 0) for id, kind, other in exposure.alike]
+    summary = Summary(
+        release=release.id,
+        answers=len(ids),
+        answers_with_overlap=len(set().union(*overlapping.values())),
+        by_place={name: len(answers) for name, answers in overlapping.items()},
+        runs_by_place={name: len(answers) for name, answers in with_runs.items()},
+        shared=dict(Counter(kind for _, kind, _ in exposure.alike)),
     )
-    prints = join_prints(parts, range(0, len(answers), _BATCH))
-    rows = [
-        (answers[answer].id, splits[answer], kind, place.name, other, runs)
-        for place in places
-        for answer, kind, other, runs in _search(prints, place)
-    ]
-    leaking = Counter(place for _, place in {(row[0], row[3]) for row in rows})
-    summary = {
-        "release": release.id,
-        "answers": len(answers),
-        "answers_with_overlap": len({row[0] for row in rows}),
-        "by_place": {place.name: leaking[place.name] for place in places},
-        "shared": dict(Counter(row[2] for row in shared)),
-    }
-    columns = list(zip(*rows, *shared, strict=True)) or [()] * len(FINDINGS)
-    return pa.table(dict(zip(FINDINGS.names, map(list, columns), strict=True)), FINDINGS), summary
+    return pa.Table.from_pylist([dict(zip(FINDINGS.names, row, strict=True)) for row in rows], FINDINGS), summary
 
 
-def _search(answers: Prints, place: Place) -> Iterator[tuple[int, str, str, int]]:
-    numbers = {owner: number for number, owner in enumerate(place.owners or ())}
+class _Sightings:
+    """Hashes of the answers, each with the first passage that was seen to have it."""
 
-    def owned(prints: Prints, owners: Iterable[str]) -> Prints:
-        return prints.within(np.array([numbers[owner] for owner in owners])) if numbers else prints
+    def __init__(self, hashes: Hashes, answers: Ints) -> None:
+        self._set = RunSet.of([hashes_of(hashes, answers)])
+        self._passages = np.full(len(hashes), -1)
+        self._ids: dict[str, int] = {}
 
-    def scan(batch: list[Text]) -> tuple[list[str], Any, Any]:
-        prints = owned(
-            prints_of([passage.text for passage in batch], by_line=True), (passage.owner for passage in batch)
+    def note(self, hashes: Hashes, offsets: Ints, ids: Column) -> Ints:
+        """Passage `i` has the hashes from `offsets[i]` on. Returns the passages that have any of the answers'."""
+        found, rows = self._set.look_up(hashes)
+        passages = np.searchsorted(offsets, found, side="right") - 1
+        distinct, firsts = np.unique(rows, return_index=True)
+        new = self._passages[distinct] < 0
+        sighted, which = np.unique(passages[firsts[new]], return_inverse=True)
+        numbers = [self._ids.setdefault(id, len(self._ids)) for id in ids.take(sighted).to_pylist()]
+        self._passages[distinct[new]] = np.array(numbers, np.int64)[which]
+        return passages
+
+    def pairs(self) -> dict[tuple[int, str], int]:
+        """How many hashes each answer shares with each passage."""
+        rows, ids = np.flatnonzero(self._passages >= 0), list(self._ids)
+        positions, answers = self._set.answers_at(rows)
+        pairs, counts = np.unique(answers << 32 | self._passages[rows[positions]], return_counts=True)
+        return {
+            (pair >> 32, ids[pair & 0xFFFFFFFF]): n for pair, n in zip(pairs.tolist(), counts.tolist(), strict=True)
+        }
+
+
+def _search(words: Words, answers: pa.Table, place: Place) -> Iterator[tuple[int, str, str, int]]:
+    """Each answer that the place repeats, with the kind of overlap, the passage's id, and the runs that they share."""
+    owners, names = codes_of(answers[place.owner] if place.owner else pa.repeat("", len(answers)))
+    numbers = {name: number for number, name in enumerate(names.to_pylist())}
+    windows, long_enough = words.windows(RUN_WORDS), np.flatnonzero(words.counts >= LEAST_WORDS)
+    whose = np.repeat(np.arange(len(words)), windows.counts)
+    runs = _Sightings(salted(windows.hashes, owners[whose]), whose)
+    wholes = _Sightings(salted(words.wholes(), owners)[long_enough], long_enough)
+
+    for passages in _batches(place.passages):
+        own = np.zeros(len(passages), np.int64)
+        if place.owner:
+            own[:] = [numbers.get(name, -1) for name in passages["owner"].to_pylist()]
+        lines, firsts = split_lines(passages["text"].fill_null(""))
+        by_line = hash_words(lines)
+        by_text = by_line.joined(firsts)
+        windows = by_text.windows(RUN_WORDS)
+        has_run = np.zeros(len(passages), dtype=bool)
+        has_run[runs.note(salted(windows.hashes, np.repeat(own, windows.counts)), windows.offsets, passages["id"])] = (
+            True
         )
-        ids = [passage.id for passage in batch]
-        return ids, runs.matches(prints.runs, prints.run_texts), wholes.matches(prints.wholes, prints.whole_texts)
+        everyone = np.arange(len(passages))
+        for parts, holders in ((by_text, everyone), (by_line, np.repeat(everyone, np.diff(firsts)))):
+            # A longer part can equal an answer only where they share a run.
+            likely = np.flatnonzero((parts.counts >= LEAST_WORDS) & ((parts.counts < RUN_WORDS) | has_run[holders]))
+            hashes = salted(parts.take(likely).wholes(), own[holders[likely]])
+            wholes.note(hashes, np.arange(len(likely)), passages["id"].take(holders[likely]))
 
-    answers = owned(answers, place.owners or ())
-    runs, wholes = Lookup(answers.runs, answers.run_texts), Lookup(answers.wholes, answers.whole_texts)
-    passage_ids: list[str] = []
-    for ids, *matches in _in_threads(scan, _batches(place.passages)):
-        for lookup, (keys, passages) in zip((runs, wholes), matches, strict=True):
-            lookup.note(keys, passages + len(passage_ids))
-        passage_ids += ids
-    counts: Counter[tuple[int, str]] = Counter()
-    for (answer, passage), count in runs.pairs().items():
-        counts[answer, passage_ids[passage]] += count
-    exact = {(answer, passage_ids[passage]) for answer, passage in wholes.pairs()}
-    for pair in sorted(exact | counts.keys()):
-        yield pair[0], "exact" if pair in exact else "ngram", pair[1], counts[pair]
+    shared, exact = runs.pairs(), wholes.pairs()
+    for pair in sorted(exact | shared):
+        yield pair[0], "exact" if pair in exact else "ngram", pair[1], shared.get(pair, 0)
 
 
-def _chiron(release: Release) -> tuple[list[Text], list[str], list[Place], list[Any]]:
-    evaluated = ("val", "test", HELD_OUT)
-    answers, splits = [], []
-    for split in evaluated:
-        for task in tasks_of(release, split):
-            answers.append(Text(task.id, task.target, task.user))
-            splits.append(split)
-
-    def observations(*splits: str) -> Iterator[Text]:
-        for row in rows_in((file for split in splits for file in release.files(split)), ["observations", "extra_info"]):
-            user = row["extra_info"]["user_id_hash"]
-            for observation in row["observations"]:
-                yield Text(user, observation.removeprefix("Post title: ").replace("\nComment: ", "\n", 1), user)
-
-    def predictions() -> Iterator[Text]:
-        seen = set()
-        for task in tasks_of(release, "train"):
-            for part in (task.target, *parts_of(task.question)):
-                # A post stands in the question of every task in its thread.
-                if hash(part) not in seen:
-                    seen.add(hash(part))
-                    yield Text(task.id, part)
-
-    questions = (
-        Text(task.id, part, task.id)
-        for split in evaluated
-        for task in tasks_of(release, split)
-        for part in parts_of(task.question)
-    )
-    places = [
-        Place("train_observations", observations("train")),
-        Place("train_predictions", predictions()),
-        Place("own_question", questions, [answer.id for answer in answers]),
-        # A held-out task's own observations are among those of train.
-        Place("own_observations", observations("val", "test"), [answer.owner for answer in answers]),
-    ]
-    return answers, splits, places, []
-
-
-def _followups(release: Release) -> tuple[list[Text], list[str], list[Place], list[Any]]:
-    splits = release.manifest.splits
-
-    def conversations(split: str, skip: int = 0) -> Iterator[tuple[str, str | None, list[str]]]:
-        rows = (
-            rows_in(release.files(split), ["conversation_id", "annotator_id", "training_messages"])
-            if split in splits
-            else ()
-        )
-        for row in islice(rows, skip, None):
-            yield (
-                row["conversation_id"],
-                row["annotator_id"],
-                [message["content"] for message in row["training_messages"]],
-            )
-
-    evaluated = list(conversations("validation"))
-    # Without a finetuning split, the rows beyond validation are what a user would train on.
-    trained = ("finetuning", 0) if "finetuning" in splits else ("source_examples", len(evaluated))
-    openings: dict[str, str] = {}
-    annotators: dict[str | None, str] = {}
-    places = []
-    for split, skip in (trained, ("fewshot_demonstrations", 0)):
-        for id, annotator, texts in conversations(split, skip):
-            openings.setdefault(texts[0], id)
-            annotators.setdefault(annotator, id)
-        places.append(Place(split, (Text(id, text) for id, _, texts in conversations(split, skip) for text in texts)))
-    contexts = [Text(id, text, id) for id, _, texts in evaluated for text in texts[:-1]]
-    places.append(Place("own_conversation", contexts, [id for id, _, _ in evaluated]))
-    shared = [
-        (id, "validation", kind, "training", other, 0)
-        for id, annotator, texts in evaluated
-        for kind, other in (
-            ("shared_opening", openings.get(texts[0])),
-            ("shared_annotator", annotator and annotators.get(annotator)),
-        )
-        if other
-    ]
-    return [Text(id, texts[-1]) for id, _, texts in evaluated], ["validation"] * len(evaluated), places, shared
-
-
-def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    return iter(lambda: list(islice(remaining, _BATCH)), [])
-
-
-def _in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """In order, and with few items in memory. NumPy does most of the work, and lets threads run side by side."""
-    count = min(os.cpu_count() or 1, 4)
-    with ThreadPoolExecutor(count) as threads:
-        running: deque[Future[Result]] = deque()
-        for item in items:
-            running.append(threads.submit(function, item))
-            if len(running) > 2 * count:
-                yield running.popleft().result()
-        yield from (future.result() for future in running)
+def _batches(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    for table in tables:
+        for rows in runs_by_weight(as_integers(pc.binary_length(table["text"]).fill_null(0)), BATCH_BYTES):
+            yield table[rows]

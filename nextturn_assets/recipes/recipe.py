@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from nextturn_assets.engine.ledgers import Fate, Ledgers
 from nextturn_assets.engine.promises import Check, run_checks
 from nextturn_assets.engine.stage import Stage
+from nextturn_assets.evaluation.audit import Exposure
+from nextturn_assets.evaluation.audit_places import exposure_of_tasks
 from nextturn_assets.evaluation.tasks import Dataset, Task
 from nextturn_assets.release.card import licence_notice
 from nextturn_assets.release.jsonl import rows_in
@@ -31,6 +33,8 @@ class Recipe:
     """Reads what the release's promises are judged on from any copy of it. By default they get the copy itself."""
     why: Callable[[Ledgers, str], list[Fate]] | None = None
     """By default an id is looked for in the release's `id_column`, and in every ledger."""
+    audit: Callable[[Dataset], Exposure] = exposure_of_tasks
+    """The answers, and where to look for them."""
     sample: Mapping[str, object] = field(default_factory=dict)
     """The settings that build its invented sample, if it has one."""
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from nextturn_assets.engine.tables import Ints, as_array, ranks_within, run_starts
-from nextturn_assets.steps.words import Hashes, Words
+from nextturn_assets.steps.words import BLOCK_WORDS, Hashes, Words
 
 RUN_WORDS = 13
 LEAST_WORDS = 5
@@ -65,12 +65,16 @@ class RunSet:
         hashes, answers = hashes[order], np.asarray(runs["answer"])[order]
         del order
         sieve = np.zeros(len(hashes), np.uint32)
-        np.bitwise_or.at(sieve, *_sieve_bits(hashes, len(sieve)))
+        for first in range(0, len(hashes), BLOCK_WORDS):
+            np.bitwise_or.at(sieve, *_sieve_bits(hashes[first : first + BLOCK_WORDS], len(sieve)))
         return cls(pa.table({"hash": hashes, "answer": answers, "sieve": sieve}))
 
     def look_up(self, hashes: Hashes) -> tuple[Ints, Ints]:
         """The positions of the hashes that are in the set, and the first row of each."""
-        likely = self._sift(hashes)
+        blocks = (
+            self._sift(hashes[first : first + BLOCK_WORDS]) + first for first in range(0, len(hashes), BLOCK_WORDS)
+        )
+        likely = np.concatenate([np.empty(0, np.int64), *blocks])
         found, rows = self._search(hashes[likely])
         return likely[found], rows
 

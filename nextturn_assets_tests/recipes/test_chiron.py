@@ -9,23 +9,14 @@ import pytest
 from benchmarks import layouts, usual_chiron
 from benchmarks.inputs import write_forum
 from benchmarks.measure import differing_splits
+from nextturn_assets.engine import gather
+from nextturn_assets.engine.tables import read_shard
 from nextturn_assets.evaluation.tasks import tasks_of
-from nextturn_assets.recipes.chiron import splits, writing
+from nextturn_assets.recipes.chiron import splits
 from nextturn_assets.recipes.chiron.cleaning import clean, post_body
 from nextturn_assets.sources import pieces
-from nextturn_assets_tests.support import DEFAULT_CHIRON, SAMPLE_FORUM, Bench, comment, crowd, sample_forum
-
-
-@pytest.fixture(scope="module")
-def forum(tmp_path_factory):
-    bench = Bench(tmp_path_factory.mktemp("forum"))
-    write_forum(bench.folder / "forum.zip", scale=0.01, seed=5)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pieces, "PIECE_BYTES", 1 << 19)
-        patch.setattr(writing, "SHARD_COMMENTS", 300)
-        patch.setattr(splits, "SHARD_COMMENTS", 300)
-        bench.set("chiron", source="forum.zip", **DEFAULT_CHIRON).build("chiron")
-    return bench
+from nextturn_assets_tests.recipes.awkward_forum import write_awkward_forum
+from nextturn_assets_tests.support import DEFAULT_CHIRON, SAMPLE_FORUM, comment, crowd, sample_forum
 
 
 def every_task(bench):
@@ -36,10 +27,26 @@ def every_task(bench):
     }
 
 
-def test_rows_equal_an_independent_script_across_many_shards(forum):
-    usual_chiron.build(forum.folder / "forum.zip", forum.folder / "usual")
-    assert len(forum.release("chiron").files("train")) > 1
-    assert differing_splits(forum.folder / "usual", forum.release("chiron").folder) == []
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_an_awkward_forum_gives_an_independent_scripts_rows_across_many_shards(bench, monkeypatch, seed):
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 1 << 15)
+    monkeypatch.setattr(splits, "SHARD_BYTES", 1 << 15)
+    monkeypatch.setattr(gather, "FAN_IN", 3)
+    usual_chiron.build(write_awkward_forum(bench.folder / "forum.zip", seed), bench.folder / "usual")
+    bench.set("chiron", source="forum.zip", **DEFAULT_CHIRON).build("chiron")
+    assert len(bench.release("chiron").files("train")) > 3
+    assert differing_splits(bench.folder / "usual", bench.release("chiron").folder) == []
+    rules = {row["rule"] for row in read_shard(next(bench.data.glob("assets/chiron_withheld/rows-*"))).to_pylist()}
+    assert rules == {"answer", "repeats_answer", "opening_in_answer", "quoted_in_reply"}
+
+
+def test_the_benchmarks_forum_keeps_most_of_its_text(bench):
+    write_forum(bench.folder / "forum.zip", scale=0.01, seed=5)
+    usual_chiron.build(bench.folder / "forum.zip", bench.folder / "usual")
+    bench.set("chiron", source="forum.zip", **DEFAULT_CHIRON).build("chiron")
+    assert differing_splits(bench.folder / "usual", bench.release("chiron").folder) == []
+    observations = [text for row in bench.rows("chiron", "train") for text in row["observations"]]
+    assert 0 < sum("withheld" in text for text in observations) < len(observations) / 5
 
 
 def test_users_are_apart_and_histories_in_time_order(bench):
@@ -72,24 +79,61 @@ def test_answers_and_their_quotations_stay_out_of_train(bench, withhold):
     assert bool(leaks) != withhold
 
 
+def test_a_comment_stays_although_an_answer_quotes_it(bench):
+    said = "Here is a point of my own that goes on for well over thirteen words and forty characters."
+    rows = [row | {"text": said} if row["id"].endswith("x0") else row for row in crowd()]
+    rows = [row | {"text": f"> {said}\nNo. [quote]{said}[/quote]"} if row["id"].endswith("x4") else row for row in rows]
+    bench.use("chiron", "forum.jsonl", rows).build("chiron")
+    assert bench.rows("chiron", "train")[0]["observations"][0].endswith(said)
+
+
+def test_scrubbing_is_off_unless_asked_for_and_then_counted(bench):
+    rows = [row | {"text": f"Write to {row['id']}@mail.org, @poster."} for row in crowd()]
+    rows[0]["title"] = "Ask help@mail.org"
+    bench.use("chiron", "forum.jsonl", rows).build("chiron")
+    assert "@mail.org, @[user]." in json.dumps(bench.splits("chiron"))
+    bench.set("chiron", scrub=True, data_source="our_forum").build("chiron")
+    (row,) = bench.rows("chiron", "val")
+    assert "mail.org" not in json.dumps(bench.splits("chiron"))
+    assert row["observations"][0] == "Post title: Ask [email]\nComment: Write to [email], @[user]."
+    assert row["data_source"] == "our_forum"
+    assert "e-mail addresses 17" in (bench.release("chiron").folder / "README.md").read_text("utf-8")
+
+
+def test_a_small_split_is_called_small_with_what_helps(bench, sample):
+    assert "Raise val_ratio." in sample.release("chiron").manifest.remarks[0]
+    bench.use("chiron", "forum.jsonl", crowd(150), **DEFAULT_CHIRON | {"test_ratio": 0.01}).build("chiron")
+    val, test, _ = bench.release("chiron").manifest.remarks
+    assert "`val` is too small to trust: it has 16 tasks of 8 people" in val
+    assert test.endswith("Raise test_ratio, or evaluate on `held_out`: 140 later comments of the 140 train users.")
+
+
+def test_drops_add_up_from_stage_to_stage(sample):
+    manifest = sample.release("chiron").manifest
+    left = [manifest.rows_in, *(step.kept for step in manifest.funnel)]
+    assert [step.kept + sum(step.dropped.values()) for step in manifest.funnel] == left[:-1]
+    assert (left[0], left[-1]) == (len(sample_forum()[0]), sum(manifest.totals.values()))
+
+
+def test_no_name_reaches_what_the_run_history_shows(sample):
+    records = [file.read_text("utf-8") for file in sample.data.glob("assets/chiron_*/_record.json")]
+    assert len(records) > 9
+    assert not [row["user"] for row in sample_forum()[0] if row["user"] in "".join(records)]
+
+
+def test_of_repeated_ids_the_longest_stands_in_any_order(bench):
+    texts = ["Short.", "Long text a.", "Long text b.", "Long text b.", "Lóóóóóóóng."]
+    copies = [comment("z", "post", author, 99, text) for text in texts for author in ("user0", "a")] * 50
+    random.Random(0).shuffle(copies)
+    bench.use("chiron", "forum.jsonl", [*crowd(), *copies]).build("chiron")
+    assert every_task(bench)["z"].target == "Long text b."
+    assert bench.release("chiron").manifest.funnel[0].dropped["repeated_id"] == 499
+
+
 def test_no_name_reaches_the_splits(sample):
     published = json.dumps(sample.splits("chiron"))
     assert "u/[user]" in published
     assert not [row["user"] for row in sample_forum()[0] if row["user"] in published]
-
-
-@pytest.mark.parametrize(
-    ("raw", "cleaned"),
-    [
-        ("&amp;gt; &lt;b&gt; &quot;", "&gt; <b> &quot;"),
-        ("/u/some_one, U/Some\\_One and menu/items", "/u/[user], U/[user] and menu/items"),
-        ("https://reddit.com/user/abc-d/x /wiki/user/abc", "https://reddit.com/user/[user]/x /wiki/user/[user]"),
-        ("Sorry a_b, your comment has been removed:", "Sorry [user], your comment has been removed:"),
-        ("Sorry mate, your point is weak. ", "Sorry mate, your point is weak. "),
-    ],
-)
-def test_cleaning(raw, cleaned):
-    assert clean(raw) == cleaned
 
 
 def test_the_footer_is_cut_from_posts():

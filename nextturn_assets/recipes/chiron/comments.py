@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextturn_assets.engine.cache import Entry
@@ -70,7 +71,7 @@ def chiron_comments(
     work.save(rejected=repeated)
     work.save(
         rows=with_columns(rows.drop_columns("text_gone"), title=title, counts=counts),
-        titles=titles.select(["title"]),
+        titles=pa.table({"text": titles["title"]}),
         rejected=rejected,
     )
     work.record.kept = int(counts.sum())

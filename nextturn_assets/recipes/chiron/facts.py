@@ -1,129 +1,174 @@
-"""Reduces each shard of a split to the narrow facts that the promises are judged on."""
+"""Reduces a release's Parquet files to the narrow facts on which its promises are judged."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from xxhash import xxh3_64_intdigest
 
 from nextturn_assets.engine.promises import Uncheckable
-from nextturn_assets.engine.tables import Mask, as_array, as_integers, list_lengths, text_bytes, with_columns
-from nextturn_assets.recipes.chiron.cleaning import COMMENT_WITHHELD, MENTION, QUOTE_WITHHELD, REMOVAL_NOTICE
-from nextturn_assets.recipes.chiron.shares import HELD_OUT, OBSERVATION, PREDICTION, SPLITS
-from nextturn_assets.recipes.chiron.template import comment_in
-
-COLUMNS = {"observations", "predictions", "held_out_predictions", "data_source", "split", "extra_info"}
-COUNTS = ("n_observations", "n_predictions", "n_held_out_predictions")
-INFO = {"user_id_hash", "subreddit", "n_comments", *COUNTS, "prediction_comment_ids", "held_out_comment_ids"}
-_TEXTS = pa.schema(
-    {
-        "user": pa.string(),
-        "id": pa.string(),
-        "role": pa.int64(),
-        "hash": pa.uint64(),
-        "names": pa.bool_(),
-        "markers": pa.int64(),
-        "quotes": pa.bool_(),
-    }
+from nextturn_assets.engine.tables import (
+    Column,
+    Ints,
+    Mask,
+    Shards,
+    as_array,
+    as_integers,
+    list_lengths,
+    read_shard,
+    with_columns,
 )
+from nextturn_assets.engine.work import Tables, Work
+from nextturn_assets.recipes.chiron import template
+from nextturn_assets.recipes.chiron.cleaning import AT_NAME, MENTION, REMOVAL_NOTICE, Members
+from nextturn_assets.recipes.chiron.shares import Shares
+from nextturn_assets.recipes.chiron.withholding import Lines, answer_hashes, own_words_of
+from nextturn_assets.steps.overlap import RunSet
+
+COUNTS = ("n_observations", "n_predictions", "n_held_out_predictions")
+TASK_IDS = {"predictions": "prediction_comment_ids", "held_out_predictions": "held_out_comment_ids"}
+_COLUMNS = {"observations", *TASK_IDS, "data_source", "split", "extra_info"}
+_INFO = {"user_id_hash", "subreddit", "n_comments", *COUNTS, *TASK_IDS.values()}
+# Not a tag that was left open and that a later "[user]" seems to close.
+_QUOTED_NAME = r"\[quote=[^\[\]\n]*\]"
 
 
-def facts_of(split: str, table: pa.Table) -> dict[str, pa.Table]:
-    """`user_facts` has a row for each user, and `text_facts` one for each observation and task."""
-    info = pa.Table.from_struct_array(table["extra_info"])
-    hashes, observations = info["user_id_hash"], as_array(pc.list_flatten(table["observations"]))
-    owners = hashes.take(pc.list_parent_indices(table["observations"]))
-    texts = [_text_facts(owners, OBSERVATION, list(map(comment_in, observations.to_pylist())), _mentions(observations))]
-    sound = list_lengths(table["observations"]) == as_integers(info["n_observations"])
-    sound &= sum(as_integers(info[count]) for count in COUNTS) == as_integers(info["n_comments"])
-    sound &= ("held_out_predictions" in table.column_names) == (split == "train")
-    for role, column, id_field in (
-        (PREDICTION, "predictions", "prediction_comment_ids"),
-        (HELD_OUT, "held_out_predictions", "held_out_comment_ids"),
-    ):
-        if column in table.column_names:
-            sizes = list_lengths(table[column])
-            paired = sizes == list_lengths(info[id_field])
-            sound &= paired & (sizes == as_integers(info[COUNTS[role]]))
-            lists = table[column] if paired.all() else table[column].filter(paired)
-            questions, truths = as_array(pc.list_flatten(lists)).flatten()
-            owners = hashes.filter(paired).take(pc.list_parent_indices(lists))
-            facts = _text_facts(owners, role, truths.to_pylist(), _mentions(questions) | _mentions(truths))
-            facts = with_columns(facts, id=pc.list_flatten(info[id_field].filter(paired)))
-            if split == "train" and role == PREDICTION:
-                markers = [text.count(COMMENT_WITHHELD.encode()) for text in questions.cast(pa.binary()).to_pylist()]
-                facts = with_columns(facts, markers=pa.array(markers, pa.int64()), quotes=_has_quote(truths))
-            texts.append(facts)
-    plain = set(table.column_names) <= COLUMNS and set(info.column_names) <= INFO
-    labelled = np.asarray(pc.equal(table["split"], split), dtype=bool)
-    users = with_columns(
-        info.select(["user_id_hash", *COUNTS]), sound=sound & labelled, plain=np.full(len(table), plain)
-    )
-    return {"user_facts": users, "text_facts": pa.concat_tables(texts)}
+class Promised(Shares, frozen=True):
+    """The settings that the promises depend on."""
 
-
-def _text_facts(users: Any, role: int, comments: list[str], names: Mask) -> pa.Table:
-    notices = [comment.startswith("Sorry ") and bool(REMOVAL_NOTICE.match(comment)) for comment in comments]
-    columns = {
-        "user": users,
-        "role": np.full(len(comments), role),
-        "hash": [xxh3_64_intdigest(comment.encode()) for comment in comments],
-        "names": names | np.array(notices, dtype=bool),
-    }
-    return pa.table(
-        {field.name: columns.get(field.name, pa.nulls(len(comments), field.type)) for field in _TEXTS}, _TEXTS
-    )
-
-
-def _mentions(texts: Any) -> Mask:
-    """Only texts with a slash in a telling place are worth a pattern's time."""
-    data, bounds = text_bytes(texts)
-    slashes = np.flatnonzero(data[:-1] == ord("/"))
-    before = data[slashes - 1] | 32
-    telling = ((before == ord("u")) | (before == ord("r")) & (data[slashes - 2] == ord("e"))) & (
-        data[slashes + 1] != ord("[")
-    )
-    found = np.zeros(len(texts), dtype=bool)
-    for slash in slashes[telling].tolist():
-        row = np.searchsorted(bounds, slash, side="right") - 1
-        around = data[max(bounds[row], slash - 16) : min(bounds[row + 1], slash + 8)].tobytes().decode("latin-1")
-        found[row] |= any(match.end(1) == min(slash - bounds[row], 16) + 1 for match in MENTION.finditer(around))
-    return found
-
-
-def _has_quote(texts: Any) -> Any:
-    return pc.match_substring_regex(pc.replace_substring(texts, QUOTE_WITHHELD, ""), r"(?m)^ *>")
+    min_comments: int
+    max_users: int
+    max_comments_per_user: int
+    max_context_comments: int
+    withhold_answers: bool
 
 
 @dataclass(frozen=True)
 class Facts:
-    user_facts: Mapping[str, pa.Table]
-    text_facts: Mapping[str, pa.Table]
-    settings: Mapping[str, Any]
-    linked: pa.Table | None
-    """The linked utterances. Times and parents are not in the splits."""
-
-    @property
-    def users(self) -> pa.Array:
-        return as_array(pa.concat_tables(self.user_facts[split] for split in SPLITS)["user_id_hash"])
+    users: pa.Table
+    """Of test, val and train, in that order."""
+    tasks: pa.Table
+    files: Mapping[str, Sequence[Path]]
+    settings: Promised
+    first_format: bool
+    """Such a release promised less about names and answers."""
+    source: pa.Table | str
+    """The linked utterances, or why they are not at hand. Times, parents and authors are not in the splits."""
 
     @property
     def corpus(self) -> pa.Table:
-        if self.linked is None:
-            raise Uncheckable("It takes the source in raw/, which is not here.")
-        return self.linked
+        if isinstance(self.source, str):
+            raise Uncheckable(self.source)
+        return self.source
 
     @cached_property
-    def tasks(self) -> pa.Table:
-        tasks = pa.concat_tables(
-            with_columns(texts, is_answer=pc.or_(pc.equal(texts["role"], HELD_OUT), split != "train"))
-            for split, texts in self.text_facts.items()
-        )
-        tasks = tasks.filter(pc.not_equal(tasks["role"], OBSERVATION))
-        # The few ids make the hash table, not the many.
-        rows = np.flatnonzero(pc.is_in(self.corpus["id"], tasks["id"]))
-        return with_columns(tasks, row=pa.array(rows).take(pc.index_in(tasks["id"], self.corpus["id"].take(rows))))
+    def task_rows(self) -> Ints:
+        """Each task's row in the corpus, or -1."""
+        ids = self.corpus["id"]
+        rows = np.flatnonzero(pc.is_in(ids, self.tasks["id"]))  # the few ids make the hash table, not the many
+        return np.append(rows, -1)[as_integers(pc.index_in(self.tasks["id"], ids.take(rows)))]
+
+    def users_where(self, wrong: Column | Mask) -> list[str]:
+        return list(self.users["user_id_hash"].filter(wrong).to_pylist())
+
+
+def gather_facts(
+    work: Work, files: Mapping[str, Sequence[Path]], settings: Promised, source: pa.Table | str, first_format: bool
+) -> Facts:
+    shards = [(split, path) for split, paths in files.items() for path in paths]
+    if settings.withhold_answers and not first_format:
+        work.map(_hash_answers, shards)
+    work.save(answer_set=RunSet.of(map(read_shard, work.output("answer_hashes").paths)).table)
+    members = Members([] if isinstance(source, str) else pc.unique(source["author"]).to_pylist())
+    work.map(_examine, shards, answers=work.output("answer_set"), members=members)
+    return Facts(work.output("users").read(), work.output("tasks").read(), files, settings, first_format, source)
+
+
+def answer_column(split: str) -> str:
+    return "held_out_predictions" if split == "train" else "predictions"
+
+
+def answers_in(split: str, path: Path) -> Column:
+    """Read without their questions, which are most of the file."""
+    tasks = read_shard(path, [f"{answer_column(split)}.list.element.ground_truth"]).column(0)
+    return pc.struct_field(pc.list_flatten(tasks), "ground_truth")
+
+
+def _hash_answers(shard: tuple[str, Path]) -> Tables:
+    return {"answer_hashes": answer_hashes(own_words_of(answers_in(*shard)))}
+
+
+def _examine(shard: tuple[str, Path], answers: Shards, members: Members) -> Tables:
+    split, table, answer_set = shard[0], read_shard(shard[1]), RunSet(answers.mapped())
+    info = pa.Table.from_struct_array(table["extra_info"])
+    sound = np.asarray(pc.equal(table["split"], split)) & (
+        ("held_out_predictions" in table.schema.names) == (split == "train")
+    )
+    sound &= list_lengths(table["observations"]) == as_integers(info["n_observations"])
+    sound &= sum(as_integers(info[count]) for count in COUNTS) == as_integers(info["n_comments"])
+    flags = {name: np.zeros(len(table), dtype=bool) for name in ("mentions", "tags", "repeats_answer")}
+
+    def note(texts: pa.Array, owners: Ints, trained: bool) -> None:
+        flags["mentions"][owners[_mentions(texts)]] = True
+        flags["tags"][owners[_tags(texts, members)]] = True
+        if trained and len(answer_set.table):
+            flags["repeats_answer"][owners[_repeating(texts, answer_set)]] = True
+
+    halves = pc.split_pattern(pc.list_flatten(table["observations"]), template.COMMENT, max_splits=1)
+    owners = np.repeat(as_integers(pc.list_parent_indices(table["observations"])), list_lengths(halves))
+    note(as_array(pc.list_flatten(halves)), owners, trained=split == "train")
+    tasks = []
+    for column in filter(table.column_names.__contains__, TASK_IDS):
+        ids, sizes, is_answer = info[TASK_IDS[column]], list_lengths(table[column]), column == answer_column(split)
+        paired = sizes == list_lengths(ids)
+        sound &= paired & (sizes == as_integers(info[f"n_{column}"]))
+        questions, truths = as_array(pc.list_flatten(table[column])).flatten()
+        owners = np.repeat(np.arange(len(table)), sizes)
+        note(questions, owners, trained=not is_answer)
+        note(truths, owners, trained=not is_answer)
+        unmarked = pc.replace_substring_regex(truths, re.escape(template.QUOTE_WITHHELD), "")
+        facts = {
+            "user": info["user_id_hash"].take(owners),
+            "is_answer": np.full(len(owners), is_answer),
+            "markers": pc.count_substring_regex(questions, re.escape(template.COMMENT_WITHHELD)),
+            "quotes": pc.match_substring_regex(unmarked, r"(?m)^ *>"),
+        }
+        tasks.append(with_columns(pa.table(facts).filter(paired[owners]), id=pc.list_flatten(ids.filter(paired))))
+
+    plain = np.full(len(table), set(table.column_names) <= _COLUMNS and set(info.column_names) <= _INFO)
+    users = with_columns(info.select(["user_id_hash", *COUNTS]), split=pa.repeat(split, len(table)))
+    return {"users": with_columns(users, sound=sound, plain=plain, **flags), "tasks": pa.concat_tables(tasks)}
+
+
+def _holding(texts: pa.Array, *patterns: str) -> Ints:
+    """Arrow is quick with a pattern that starts with fixed text, and slow with a choice of them."""
+    return np.flatnonzero(np.any([np.asarray(pc.match_substring_regex(texts, it)) for it in patterns], axis=0))
+
+
+def _mentions(texts: pa.Array) -> list[int]:
+    suspects = _holding(texts, r"u/[^\[]", r"U/[^\[]", r"/user/[^\[]", "^Sorry ").tolist()
+    return [row for row in suspects if MENTION.search(text := texts[row].as_py()) or REMOVAL_NOTICE.match(text)]
+
+
+def _tags(texts: pa.Array, members: Members) -> list[int]:
+    def names_a_member(text: str) -> bool:
+        # In "@one@two" the second is no mention, although masking the first makes it look like one.
+        return any(name in members for name in AT_NAME.findall(text.replace("@[user]@", " ")))
+
+    at_names = [row for row in _holding(texts, r"@[^\[]").tolist() if names_a_member(texts[row].as_py())]
+    return [*_holding(texts, _QUOTED_NAME).tolist(), *at_names]
+
+
+def _repeating(texts: pa.Array, answers: RunSet) -> Ints:
+    """Only a text that seems to repeat an answer is taken apart, to see that no label or marker made it seem so."""
+    lines = Lines.of(texts)
+    suspects = np.unique(lines.texts[lines.repeating(answers)])
+    if not len(suspects):
+        return suspects
+    parts = pa.array(list(map(template.written_parts, texts.take(suspects).to_pylist())), pa.list_(pa.string()))
+    lines = Lines.of(parts.values)
+    return np.repeat(suspects, list_lengths(parts))[lines.texts[lines.repeating(answers)]]

@@ -1,6 +1,5 @@
 """Gives each user a split, and each comment of their history a place and a role."""
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,17 +9,8 @@ from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import as_integers, ledger, ranks_within
 from nextturn_assets.engine.work import Work
 from nextturn_assets.errors import NextturnError
-from nextturn_assets.recipes.chiron.shares import HELD_OUT, OBSERVATION, ROLES, SPLITS, TRAIN, role_sizes, split_sizes
+from nextturn_assets.recipes.chiron.shares import HELD_OUT, OBSERVATION, ROLES, SPLITS, TRAIN, Shares
 from nextturn_assets.steps.order import order_by, seeded_hashes
-
-
-class Shares(msgspec.Struct):
-    val_ratio: float
-    test_ratio: float
-    observation_ratio: float
-    prediction_ratio: float
-    min_predictions: int
-    min_held_out_predictions: int
 
 
 @stage(
@@ -29,11 +19,10 @@ class Shares(msgspec.Struct):
     drops={"downsampled": "the user has more comments than max_comments_per_user ({value})"},
 )
 def chiron_user_splits(
-    work: Work, chiron_users: Entry, chiron_comments: Entry, *, seed: int, max_comments_per_user: int, ratios: Shares
+    work: Work, chiron_users: Entry, chiron_comments: Entry, *, seed: int, max_comments_per_user: int, shares: Shares
 ) -> None:
-    shares = msgspec.structs.asdict(ratios)
     users = chiron_users.rows.read()
-    comments = chiron_comments.rows.read(["id", "author", "time", "thread", "counts"])
+    comments = chiron_comments.rows.read(["id", "author", "time", "counts"])
     owner = as_integers(pc.index_in(comments["author"], users["author"]))
     kept = (owner >= 0) & np.asarray(comments["counts"], dtype=bool)
 
@@ -47,7 +36,7 @@ def chiron_user_splits(
     rows = np.flatnonzero(kept)
     ids = comments["id"].take(rows)
     rows = rows[order_by(owner[rows], comments["time"].take(rows), pc.utf8_length(ids), ids)]
-    per_split, per_role = split_sizes(len(users), shares), role_sizes(np.minimum(totals, limit), shares)
+    per_split, per_role = shares.split_sizes(len(users)), shares.role_sizes(np.minimum(totals, limit))
     if per_split[TRAIN] < 1:
         raise NextturnError(f"Too few users: val_ratio and test_ratio leave none of the {len(users)} for train.")
     if per_role[:, OBSERVATION].min() < 1:
@@ -61,7 +50,6 @@ def chiron_user_splits(
         "role": pa.array(ROLES).take(role),
         "is_answer": np.where(split == TRAIN, role == HELD_OUT, role != OBSERVATION),
         "row": rows,
-        "thread": comments["thread"].take(rows),
     }
     work.save(
         rows=pa.table(table), rejected=ledger(comments["id"].take(dropped), "downsampled", totals[owner[dropped]])

@@ -3,16 +3,18 @@
 from pathlib import Path
 
 from nextturn_assets.engine.settings import SAMPLE
+from nextturn_assets.recipes.chiron.audit import exposure
 from nextturn_assets.recipes.chiron.comments import chiron_comments
+from nextturn_assets.recipes.chiron.contexts import chiron_tasks
 from nextturn_assets.recipes.chiron.histories import chiron_user_splits
 from nextturn_assets.recipes.chiron.release import chiron_release, read_facts
 from nextturn_assets.recipes.chiron.settings import Chiron
-from nextturn_assets.recipes.chiron.splits import SPLIT_STAGES
+from nextturn_assets.recipes.chiron.splits import chiron_test, chiron_train, chiron_val
 from nextturn_assets.recipes.chiron.tasks import HELD_OUT, tasks
 from nextturn_assets.recipes.chiron.users import chiron_users
 from nextturn_assets.recipes.chiron.utterances import chiron_utterances
 from nextturn_assets.recipes.chiron.why import why
-from nextturn_assets.recipes.chiron.writing import chiron_tasks
+from nextturn_assets.recipes.chiron.withholding import chiron_withheld
 from nextturn_assets.recipes.recipe import Recipe
 from nextturn_assets.release.manifest import Split
 from nextturn_assets.sources.raw import source_stage
@@ -29,7 +31,10 @@ RECIPE = Recipe(
         chiron_users,
         chiron_user_splits,
         chiron_tasks,
-        *SPLIT_STAGES,
+        chiron_withheld,
+        chiron_train,
+        chiron_val,
+        chiron_test,
         chiron_release,
     ),
     splits=(
@@ -44,5 +49,6 @@ RECIPE = Recipe(
     rows_are="users",
     facts=read_facts,
     why=why,
+    audit=exposure,
     sample={"source": SAMPLE, "max_users": 7, "max_comments_per_user": 8, "val_ratio": 0.15, "test_ratio": 0.15},
 )

@@ -1,19 +1,22 @@
 """The chiron release: its source archive, its splits and its card."""
 
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nextturn_assets.engine.cache import Entry, Record
 from nextturn_assets.engine.files import FileState
 from nextturn_assets.engine.settings import SAMPLE
 from nextturn_assets.engine.stage import stage
-from nextturn_assets.engine.tables import as_integers, read_shard
+from nextturn_assets.engine.tables import as_integers
 from nextturn_assets.engine.work import Work, scratch_work
 from nextturn_assets.recipes.chiron import utterances
-from nextturn_assets.recipes.chiron.facts import Facts, facts_of
+from nextturn_assets.recipes.chiron.facts import COUNTS, Facts, Promised, gather_facts
 from nextturn_assets.recipes.chiron.promises import PROMISES
 from nextturn_assets.recipes.chiron.settings import Chiron
 from nextturn_assets.recipes.chiron.shares import SPLITS
@@ -24,6 +27,7 @@ from nextturn_assets.release.charts import histogram
 from nextturn_assets.release.jsonl import rows_in, write_lines
 from nextturn_assets.release.manifest import RAW, Release
 from nextturn_assets.sources.location import WINNING_ARGS
+from nextturn_assets.steps.scrub import KINDS
 
 ORDER = SPLITS[::-1]
 """train comes first, because `datasets` takes the columns from the first split."""
@@ -37,8 +41,8 @@ PRIVACY = (
     "prose. `raw/` holds real user names and is not uploaded unless asked for."
 )
 CHANGES = (
-    "Three HTML entities were decoded, names in mentions, profile links and removal notices were replaced, a "
-    "moderators' footer was cut from posts, and comments were arranged by user as observations and tasks."
+    "Three HTML entities were decoded, names in mentions, quote tags, profile links and removal notices were "
+    "replaced, a moderators' footer was cut from posts, and comments were arranged by user as observations and tasks."
 )
 
 
@@ -58,14 +62,11 @@ def chiron_release(
     settings: Chiron,
 ) -> None:
     splits = dict(zip(ORDER, (chiron_train, chiron_val, chiron_test), strict=True))
-    users, texts = (
-        {split: splits[split].tables(kind).read() for split in ORDER} for kind in ("user_facts", "text_facts")
-    )
+    shards = {split: splits[split].rows.paths for split in SPLITS}
+    promised = msgspec.convert(settings, Promised, from_attributes=True)
+    facts = gather_facts(work, shards, promised, work.inputs["chiron_comments"].rows.mapped(), first_format=False)
     work.record.columns = chiron_train.record.columns
-    everyone = pa.concat_tables(users.values())
-    counts = {
-        name: as_integers(everyone[f"n_{name}"]) for name in ("observations", "predictions", "held_out_predictions")
-    }
+    counts = {name.removeprefix("n_"): as_integers(facts.users[name]) for name in COUNTS}
     files: dict[str, FileContent] = {
         RAW + name.replace("../", ""): it for name, it in chiron_raw_source.outside.items()
     }
@@ -83,27 +84,25 @@ def chiron_release(
         license="other",
         notice=f"{_terms(origin_of(chiron_raw_source).name)} {CHANGES}",
         promises=PROMISES,
-        facts=lambda draft: Facts(users, texts, draft.manifest.settings, work.inputs["chiron_comments"].rows.mapped()),
+        facts=lambda _: facts,
         totals={name: int(sizes.sum()) for name, sizes in counts.items()},
-        remarks=[PRIVACY],
+        remarks=[*_small_splits(facts), *_scrubbed(work.inputs["chiron_tasks"]), PRIVACY],
         charts=[histogram("lengths", "Users by comments in their history", lengths)],
     )
     assemble(work, contents)
 
 
 def read_facts(release: Release) -> Facts:
-    facts = {split: [facts_of(split, read_shard(file)) for file in release.files(split)] for split in ORDER}
-    users, texts = (
-        {split: pa.concat_tables(shard[kind] for shard in facts[split]) for split in ORDER}
-        for kind in ("user_facts", "text_facts")
-    )
-    return Facts(users, texts, release.manifest.settings, _corpus(release))
+    manifest, shards = release.manifest, {split: release.files(split) for split in SPLITS}
+    promised = msgspec.convert(manifest.settings, Promised)
+    with scratch_work() as work:
+        return gather_facts(work, shards, promised, _corpus(release), first_format=manifest.format_version == 1)
 
 
-def _corpus(release: Release) -> pa.Table | None:
-    """Reads raw/ again with the build's own stage, in a scratch folder."""
+def _corpus(release: Release) -> pa.Table | str:
+    """Reads raw/ again with the build's own stage, in a scratch folder, or says why it cannot."""
     if not (release.folder / RAW).exists():
-        return None
+        return "It takes the source in raw/, which is not here."
     names = [name for name in release.manifest.sha256 if name.startswith(RAW)]
     raw = Entry(
         release.folder,
@@ -113,6 +112,28 @@ def _corpus(release: Release) -> pa.Table | None:
     with scratch_work() as work:
         utterances.chiron_utterances.run(work, raw, format=release.manifest.settings["format"])
         return link(work.output(), work.output("titles").read()["thread"])[0]
+
+
+def _small_splits(facts: Facts) -> list[str]:
+    def size(split: str, count: str) -> tuple[int, int]:
+        tasks = as_integers(facts.users[count].filter(pc.equal(facts.users["split"], split)))
+        return int(tasks.sum()), len(tasks)
+
+    held_out = size("train", "n_held_out_predictions")
+    small_held_out = card.too_small("held_out", *held_out, "Lower min_comments, or use a larger forum.")
+    instead = "." if small_held_out else ", or evaluate on `held_out`: {:,} later comments of the {:,} train users."
+    remarks = (
+        card.too_small(split, *size(split, "n_predictions"), f"Raise {split}_ratio{instead.format(*held_out)}")
+        for split in ("val", "test")
+    )
+    return [*chain(*remarks), *small_held_out]
+
+
+def _scrubbed(tasks: Entry) -> list[str]:
+    if (counts := tasks.record.notes.get("scrubbed")) is None:
+        return []
+    found = ", ".join(f"{words} {counts.get(kind, 0):,}" for kind, words in KINDS.items())
+    return [f"Scrubbed from the splits, but not from `raw/`: {found}. Names and addresses in prose remain."]
 
 
 def _jsonl(shards: tuple[Path, ...], path: Path) -> None:

@@ -1,8 +1,8 @@
 """How users are shared among the splits, and a history among its roles."""
 
-from collections.abc import Mapping
-from typing import Any
+from fractions import Fraction
 
+import msgspec
 import numpy as np
 
 from nextturn_assets.engine.settings import exact
@@ -15,27 +15,28 @@ ROLES = ("observation", "prediction", "held_out")
 OBSERVATION, PREDICTION, HELD_OUT = range(3)
 
 
-def _share(count: int, ratio: Any, least: int = 1) -> int:
-    return max(least, int((2 * count * ratio + 1) // 2))
+class Shares(msgspec.Struct, frozen=True):
+    val_ratio: float
+    test_ratio: float
+    observation_ratio: float
+    prediction_ratio: float
+    min_predictions: int
+    min_held_out_predictions: int
+
+    def split_sizes(self, users: int) -> list[int]:
+        test, val = (_share(users, exact(ratio), 1) for ratio in (self.test_ratio, self.val_ratio))
+        return [test, val, users - test - val]
+
+    def role_sizes(self, histories: Ints) -> Ints:
+        """For each history's length, its observations, predictions and held-out predictions."""
+        predicted = exact(self.prediction_ratio)
+        held = 1 - exact(self.observation_ratio) - predicted
+        lengths, which = np.unique(histories, return_inverse=True)
+        predictions = [_share(length, predicted, self.min_predictions) for length in lengths.tolist()]
+        held_out = [_share(length, held, self.min_held_out_predictions) for length in lengths.tolist()]
+        return np.column_stack([lengths - predictions - held_out, predictions, held_out])[which]
 
 
-def split_sizes(users: int, settings: Mapping[str, Any]) -> list[int]:
-    sizes = [_share(users, exact(settings[f"{split}_ratio"])) for split in SPLITS[:TRAIN]]
-    return [*sizes, users - sum(sizes)]
-
-
-def role_sizes(histories: Ints, settings: Mapping[str, Any]) -> Ints:
-    """For each history's length, its observations, predictions and held-out predictions."""
-    predicted = exact(settings["prediction_ratio"])
-    held = 1 - exact(settings["observation_ratio"]) - predicted
-    lengths, which = np.unique(histories, return_inverse=True)
-    tasks = np.array(
-        [
-            (
-                _share(length, predicted, settings["min_predictions"]),
-                _share(length, held, settings["min_held_out_predictions"]),
-            )
-            for length in lengths.tolist()
-        ]
-    )
-    return np.column_stack([lengths - tasks.sum(axis=1), tasks])[which]
+def _share(count: int, ratio: Fraction, least: int) -> int:
+    """Rounded half up."""
+    return max(least, (2 * count * ratio.numerator + ratio.denominator) // (2 * ratio.denominator))

@@ -1,17 +1,20 @@
-"""Gathers each user's observations and tasks into one row of train, val or test."""
+"""Writes each user's observations and tasks into one row of train, val or test."""
 
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextturn_assets.engine.cache import Entry
-from nextturn_assets.engine.stage import Stage, stage
+from nextturn_assets.engine.gather import Pick, gather
+from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import (
+    Column,
     Ints,
     Mask,
     Shards,
@@ -19,109 +22,167 @@ from nextturn_assets.engine.tables import (
     as_integers,
     codes_of,
     ledger,
+    list_lengths,
     lists_of,
     offsets_of,
+    run_starts,
     runs_by_weight,
-    tally,
 )
 from nextturn_assets.engine.work import Published, Tables, Work
-from nextturn_assets.recipes.chiron.facts import facts_of
+from nextturn_assets.recipes.chiron import template
+from nextturn_assets.recipes.chiron.withholding import withhold
 
-SHARD_COMMENTS = 12_000
+SHARD_BYTES = 16 << 20
+_DROPPED = "replies_to_or_quotes_answer"
 
 
-def _gather(
+class Output(msgspec.Struct, frozen=True):
+    data_source: str
+    compression: str
+
+
+@stage(
+    row="a train user, with their observations and tasks",
+    unit="comments",
+    drops={_DROPPED: "as a train prediction it would reply to an evaluation answer, or repeat one"},
+    libraries=["pyarrow"],
+)
+def chiron_train(
     work: Work,
     chiron_tasks: Entry,
-    chiron_user_splits: Entry,
-    chiron_comments: Entry,
+    chiron_withheld: Entry,
     *,
-    split: str,
     min_predictions: int,
-    compression: str,
+    withhold_answers: bool,
+    output: Output,
 ) -> None:
-    plan, tasks = chiron_user_splits.rows, chiron_tasks.rows
-    keys = plan.read(["split", "user_id_hash"])
-    rows = np.flatnonzero(pc.equal(keys["split"], split))
-    sizes = np.bincount(codes_of(keys["user_id_hash"].take(rows))[0])
-    starts, written = rows[0] + offsets_of(sizes), np.argsort(as_integers(tasks.read(["plan_row"])["plan_row"]))
-    spans = (np.arange(starts[run.start], starts[run.stop]) for run in runs_by_weight(sizes, SHARD_COMMENTS))
-    shared: dict[str, Any] = {
-        "plan": plan,
-        "tasks": tasks,
-        "comments": chiron_comments.rows,
-        "compression": compression,
-    }
-    work.map(_users, ((span, written[span]) for span in spans), split=split, min_predictions=min_predictions, **shared)
-    work.record.kept = len(rows) - sum(work.record.rejected.values())
-    work.record.set_aside = {name: count for name, count in tally(keys["split"]).items() if name != split}
+    tasks = _tasks_of(chiron_tasks, "train")
+    user, hashes = codes_of(tasks["user_id_hash"])
+    predicted = _has_role(tasks, "prediction")
+    lost_a_line = np.isin(as_integers(tasks["text"]), as_integers(chiron_withheld.rows.read(["text"])["text"]))
+    touching = predicted & withhold_answers & (lost_a_line | np.asarray(tasks["replies_to_answer"]))
+    # Such a prediction stays only while the user needs it, earliest first.
+    needed = min_predictions - np.bincount(user[predicted & ~touching], minlength=len(hashes))
+    earlier_users = offsets_of(np.bincount(user[touching], minlength=len(hashes)))
+    dropped = touching & (np.cumsum(touching) - earlier_users[user] > needed[user])
+    _write_users(work, tasks.filter(~dropped), chiron_tasks.tables("texts"), chiron_withheld.rows, output)
+    work.save(rejected=ledger(tasks["comment_id"].filter(dropped), _DROPPED))
+    work.record.kept = len(chiron_tasks.rows) - int(dropped.sum())
 
 
-def _stage_of(split: str) -> Stage:
-    drops = {"replies_to_or_quotes_answer": "as a train prediction it would reply to or quote an evaluation answer"}
-    declare = stage(row=f"a {split} user, with their observations and tasks", libraries=("pyarrow",))
-    common = replace(declare(_gather), name=f"chiron_{split}", bound={"split": split})
-    return replace(common, unit="comments", drops=drops) if split == "train" else common
+@stage(row="a val user, with their observations and tasks", libraries=["pyarrow"])
+def chiron_val(work: Work, chiron_tasks: Entry, *, output: Output) -> None:
+    _write_users(work, _tasks_of(chiron_tasks, "val"), chiron_tasks.tables("texts"), None, output)
 
 
-SPLIT_STAGES = tuple(map(_stage_of, ("train", "val", "test")))
+@stage(row="a test user, with their observations and tasks", libraries=["pyarrow"])
+def chiron_test(work: Work, chiron_tasks: Entry, *, output: Output) -> None:
+    _write_users(work, _tasks_of(chiron_tasks, "test"), chiron_tasks.tables("texts"), None, output)
 
 
-def _users(
-    places: tuple[Ints, Ints],
-    split: str,
-    min_predictions: int,
-    compression: str,
-    plan: Shards,
-    tasks: Shards,
-    comments: Shards,
-) -> Tables:
-    planned, written = plan.take(places[0]), tasks.take(places[1])
-    user, hashes = codes_of(planned["user_id_hash"])
-    observed = np.asarray(pc.equal(planned["role"], "observation"), dtype=bool)
-    held = np.asarray(pc.equal(planned["role"], "held_out"), dtype=bool) & (split == "train")
+def _tasks_of(chiron_tasks: Entry, split: str) -> pa.Table:
+    tasks = chiron_tasks.rows.mapped()
+    return tasks.filter(pc.equal(tasks["split"], split))
 
-    def per_user(mask: Mask) -> Ints:
-        return np.bincount(user[mask], minlength=len(hashes))
 
-    def listed(values: Any, mask: Mask) -> pa.Array:
-        return lists_of(values.filter(mask), per_user(mask))
+def _has_role(tasks: pa.Table, role: str) -> Mask:
+    return np.asarray(pc.equal(tasks["role"], role))
 
-    # A prediction that replies to or quotes an answer stays only while the user needs it, earliest first.
-    tainted = ~np.asarray(written["trainable"], dtype=bool)
-    needed = min_predictions - per_user(~observed & ~held & ~tainted)
-    dropped = tainted & (np.cumsum(tainted) - offsets_of(per_user(tainted))[user] > needed[user])
-    predicted = ~observed & ~held & ~dropped
 
-    pairs = pa.StructArray.from_arrays(
-        [as_array(written["question"]), as_array(written["text"])], ["question", "ground_truth"]
+def _write_users(work: Work, tasks: pa.Table, texts: Shards, withheld: Shards | None, output: Output) -> None:
+    shards = list(_whole_users(tasks, texts))
+    picks = gather(work, texts, list(map(_text_numbers, shards)), ["text"])
+    work.map(_users, list(zip(shards, picks, strict=True)), withheld=withheld, output=output)
+
+
+def _text_numbers(tasks: pa.Table) -> Ints:
+    columns = (tasks["text"], tasks["title"], tasks["post"], pc.list_flatten(tasks["path"]))
+    numbers = np.sort(np.concatenate(list(map(as_integers, columns))))
+    return numbers[run_starts(numbers) & (numbers >= 0)]
+
+
+def _whole_users(tasks: pa.Table, texts: Shards) -> Iterator[pa.Table]:
+    """Cut by the size of the text that they show, so that deep threads cost no more memory than shallow ones."""
+    sizes = np.append(as_integers(texts.read(["bytes"])["bytes"]), 0)
+    weights = sum(sizes[as_integers(tasks[name])] for name in ("text", "title", "post"))
+    above = offsets_of(sizes[as_integers(pc.list_flatten(tasks["path"]))])
+    weights += np.diff(above[offsets_of(list_lengths(tasks["path"]))])
+    starts = offsets_of(np.bincount(codes_of(tasks["user_id_hash"])[0]))
+    for users in runs_by_weight(np.diff(offsets_of(weights)[starts]), SHARD_BYTES):
+        yield tasks.take(np.arange(starts[users.start], starts[users.stop]))
+
+
+@dataclass(frozen=True)
+class _Shown:
+    """The texts of one shard by number, as written and as train shows them."""
+
+    numbers: Ints
+    texts: pa.Array
+    in_train: Ints
+
+    @classmethod
+    def read(cls, tasks: pa.Table, pick: Pick, withheld: Shards | None) -> "_Shown":
+        numbers = np.append(-1, _text_numbers(tasks))  # a missing title or post is empty
+        texts, in_train = pa.concat_arrays([pa.array([""]), *pick.read()["text"].chunks]), np.arange(len(numbers))
+        if withheld is not None:
+            changed, shown = withhold(texts, numbers, withheld.mapped())
+            in_train[changed] = len(texts) + np.arange(len(changed))
+            texts = pa.concat_arrays([texts, shown])
+        return cls(numbers, texts, in_train)
+
+    def take(self, numbers: Column, trained: bool) -> pa.Array:
+        places = np.searchsorted(self.numbers, as_integers(numbers))
+        return self.texts.take(self.in_train[places] if trained else places)
+
+    def pairs(self, tasks: pa.Table, trained: bool) -> pa.Array:
+        questions = template.questions(
+            titles=self.take(tasks["title"], trained),
+            own_post=np.asarray(tasks["own_post"]),
+            posts=self.take(tasks["post"], trained),
+            speakers=as_integers(pc.list_flatten(tasks["speakers"])),
+            comments=self.take(pc.list_flatten(tasks["path"]), trained),
+            depths=list_lengths(tasks["path"]),
+            complete=np.asarray(tasks["complete"]),
+        )
+        truths = self.take(tasks["text"], trained)
+        return pa.StructArray.from_arrays([as_array(questions), truths], ["question", "ground_truth"])
+
+
+def _users(shard: tuple[pa.Table, Pick], withheld: Shards | None, output: Output) -> Tables:
+    tasks = shard[0]
+    shown, split = _Shown.read(*shard, withheld), tasks["split"][0].as_py()
+    user, hashes = codes_of(tasks["user_id_hash"])
+    observed, held = _has_role(tasks, "observation"), _has_role(tasks, "held_out") & (split == "train")
+    predicted = ~observed & ~held
+    n_observed, n_predicted, n_held = (
+        np.bincount(user[role], minlength=len(hashes)) for role in (observed, predicted, held)
     )
-    subreddits = listed(comments.take(planned["row"], ["subreddit"])["subreddit"], ~dropped)
+    titles, comments = (shown.take(tasks[name].filter(observed), trained=True) for name in ("title", "text"))
+    columns = {
+        "observations": lists_of(template.observations(titles, comments), n_observed),
+        "predictions": lists_of(shown.pairs(tasks.filter(predicted), trained=True), n_predicted),
+    }
+    if split == "train":
+        columns["held_out_predictions"] = lists_of(shown.pairs(tasks.filter(held), trained=False), n_held)
     extra_info = {
         "user_id_hash": hashes,
-        "subreddit": pa.array(_commonest(subreddits), pa.string()),
-        "n_comments": per_user(~dropped),
-        "n_observations": per_user(observed),
-        "prediction_comment_ids": listed(planned["comment_id"], predicted),
-        "n_predictions": per_user(predicted),
-        "n_held_out_predictions": per_user(held),
-        "held_out_comment_ids": listed(planned["comment_id"], held),
+        "subreddit": _commonest(tasks["subreddit"], np.bincount(user)),
+        "n_comments": np.bincount(user),
+        "n_observations": n_observed,
+        "prediction_comment_ids": lists_of(tasks["comment_id"].filter(predicted), n_predicted),
+        "n_predictions": n_predicted,
+        "n_held_out_predictions": n_held,
+        "held_out_comment_ids": lists_of(tasks["comment_id"].filter(held), n_held),
     }
-    table = pa.table(
-        {
-            "observations": listed(written["text"], observed),
-            "predictions": listed(pairs, predicted),
-            **({"held_out_predictions": listed(pairs, held)} if split == "train" else {}),
-            "data_source": pa.repeat("reddit_conversation", len(hashes)),
-            "split": pa.repeat(split, len(hashes)),
-            "extra_info": pa.StructArray.from_arrays(list(extra_info.values()), list(extra_info)),
-        }
-    )
-    rejected = ledger(planned["comment_id"].filter(dropped), "replies_to_or_quotes_answer")
-    return {"rows": Published(table, compression), "rejected": rejected, **facts_of(split, table)}
+    columns |= {
+        "data_source": pa.repeat(output.data_source, len(hashes)),
+        "split": pa.repeat(split, len(hashes)),
+        "extra_info": pa.StructArray.from_arrays(list(extra_info.values()), list(extra_info)),
+    }
+    return {"rows": Published(pa.table(columns), output.compression)}
 
 
-def _commonest(lists: pa.Array) -> list[str]:
-    names = lists.values.to_pylist()
-    counts = (Counter(filter(None, names[start:stop])) for start, stop in pairwise(lists.offsets.to_pylist()))
-    return [min(count, key=lambda name: (-count[name], name), default="") for count in counts]
+def _commonest(subreddits: Column, sizes: Ints) -> pa.Array:
+    names = subreddits.to_pylist()
+    counts = (Counter(filter(None, names[start:stop])) for start, stop in pairwise(offsets_of(sizes).tolist()))
+    return pa.array([min(count, key=lambda name: (-count[name], name), default="") for count in counts], pa.string())

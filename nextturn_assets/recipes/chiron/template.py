@@ -1,45 +1,63 @@
-"""How observations and questions read."""
+"""How observations and questions read, and how a stored release's are taken apart again."""
 
 import re
-from collections.abc import Iterable
 
-from nextturn_assets.recipes.chiron.cleaning import COMMENT_WITHHELD, GONE, QUOTE_WITHHELD
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from nextturn_assets.engine.tables import Column, Ints, Mask, lists_of
+
+COMMENT_WITHHELD = "[comment withheld]"
+QUOTE_WITHHELD = "> [quote withheld]"
 REQUEST = "\n\nWrite the reply that you posted next."
+TITLE, COMMENT = "Post title: ", "\nComment: "
+UNKNOWN, YOU, OP = -2, -1, 0
+"""Speakers. The others are numbered from 1."""
 _SPEAKER = re.compile(
-    r"\n\n(?:(?:You|OP|Unknown|Commenter \d+): |Original post by (?:You|OP):\n"
+    r"\n\n(?:(?:You|OP|Unknown|Commenter [0-9]+): |Original post by (?:You|OP):\n"
     r"|Conversation so far:(?:\n\n\[earlier comments unavailable\])?)"
 )
 
 
-def observation(title: str, comment: str) -> str:
-    return f"Post title: {title}\nComment: {comment}"
+def observations(titles: Column, comments: Column) -> Column:
+    return pc.binary_join_element_wise(TITLE, titles, COMMENT, comments, "")
+
+
+def questions(
+    titles: Column, own_post: Mask, posts: Column, speakers: Ints, comments: Column, depths: Ints, complete: Mask
+) -> Column:
+    """Question `i` shows the next `depths[i]` of the comments, from the top of the thread down to the parent."""
+    names = ["Unknown", "You", "OP", *(f"Commenter {number + 1}" for number in range(speakers.max(initial=0)))]
+    labels = pa.array([f"\n\n{name}: " for name in names]).take(speakers - UNKNOWN)
+    turns = pc.binary_join(lists_of(pc.binary_join_element_wise(labels, comments, ""), depths), "")
+    posters = pa.array([f"\n\nOriginal post by {name}:\n" for name in ("OP", "You")]).take(own_post.astype(np.int8))
+    heading = "\n\nConversation so far:"
+    headings = pa.array(["", heading, f"{heading}\n\n[earlier comments unavailable]"])
+    headings = headings.take(np.where(complete, depths > 0, 2))
+    return pc.binary_join_element_wise(TITLE, titles, posters, posts, headings, turns, REQUEST, "")
 
 
 def comment_in(observation: str) -> str:
-    return observation.partition("\nComment: ")[2]
-
-
-def question(author: str, title: str, poster: str, body: str, path: Iterable[tuple[str, str]], complete: bool) -> str:
-    """`path` holds the author and text of each comment, from the top down to the parent."""
-    labels = {poster: "OP", author: "You"}
-    named = len(labels)
-    turns = [] if complete else ["[earlier comments unavailable]"]
-    for speaker, text in path:
-        if speaker in GONE:
-            label = "Unknown"
-        else:
-            label = labels.get(speaker) or labels.setdefault(speaker, f"Commenter {len(labels) - named + 1}")
-        turns.append(f"{label}: {text}")
-    opening = f"Post title: {title}\n\nOriginal post by {labels[poster]}:\n{body}"
-    return "\n\n".join([opening, "Conversation so far:", *turns] if turns else [opening]) + REQUEST
+    return observation.partition(COMMENT)[2]
 
 
 def parts_of(question: str) -> list[str]:
     """The title, the post and each comment of a question, without their labels."""
-    return [part for part in _SPEAKER.split(question.removeprefix("Post title: ").removesuffix(REQUEST)) if part]
+    return [part for part in _SPEAKER.split(question.removeprefix(TITLE).removesuffix(REQUEST)) if part]
+
+
+def depth_of(question: str) -> int:
+    """How many comments a question shows."""
+    return sum(label.endswith(": ") for label in _SPEAKER.findall(question))
+
+
+def written_parts(text: str) -> list[str]:
+    """What people wrote in an observation, question or ground truth: the stretches between labels and markers."""
+    parts = parts_of(text) if text.endswith(REQUEST) else text.removeprefix(TITLE).split(COMMENT)
+    return [piece for part in parts if part != COMMENT_WITHHELD for piece in part.split(QUOTE_WITHHELD) if piece]
 
 
 def touches_answer(question: str, ground_truth: str) -> bool:
-    """Whether a train prediction replies to or quotes an answer, and is there only to reach the user's minimum."""
+    """Whether a train prediction replies to an answer or lost a line, and is there only to reach the user's minimum."""
     return question.endswith(COMMENT_WITHHELD + REQUEST) or QUOTE_WITHHELD in ground_truth

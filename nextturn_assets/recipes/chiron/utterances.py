@@ -42,7 +42,7 @@ def read(pieces: list[Piece], format: str) -> Tables:
     for records in map(Records, pieces):
         if records.fields:
             rows += recognise(candidates(FORMATS, format), records).read(records)
-    texts = [clean(row.text) for row in rows]
+    texts = [clean(row.text or "") for row in rows]
     column = pa.array(texts, pa.string())
     table = pa.table(
         {
@@ -66,5 +66,5 @@ def _read_titles(file: SourceFile) -> Tables:
 
 
 def _titles(titles: Mapping[str, str]) -> pa.Table:
-    cleaned = [clean(title) for title in titles.values()]
+    cleaned = list(titles.values())
     return pa.table({"thread": pa.array(list(titles), pa.string()), "title": pa.array(cleaned, pa.string())})

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from nextturn_assets.engine.ledgers import Fate, Ledgers
 from nextturn_assets.engine.settings import SAMPLE
+from nextturn_assets.recipes.followups.audit import exposure
 from nextturn_assets.recipes.followups.caps import eligible_rows
 from nextturn_assets.recipes.followups.conversations import conversations
 from nextturn_assets.recipes.followups.dedup import dedup_groups
@@ -63,6 +64,7 @@ RECIPE = Recipe(
         Split("fewshot_demonstrations", "train"),
     ),
     tasks=tasks,
+    audit=exposure,
     id_column="conversation_id",
     stamps=("source_name", "source_revision"),
     facts=read_facts,
