@@ -1,6 +1,6 @@
 """A recipe: all that is particular to one dataset. Its assets, checks, commands and settings table derive from it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from nextturn_assets.engine.ledgers import Fate, Ledgers
@@ -8,7 +8,7 @@ from nextturn_assets.engine.promises import Check, run_checks
 from nextturn_assets.engine.stage import Stage
 from nextturn_assets.evaluation.audit import Exposure
 from nextturn_assets.evaluation.audit_places import exposure_of_tasks
-from nextturn_assets.evaluation.tasks import Dataset, Task
+from nextturn_assets.evaluation.tasks import Dataset, TaskSet
 from nextturn_assets.release.card import licence_notice
 from nextturn_assets.release.jsonl import rows_in
 from nextturn_assets.release.manifest import Release, Split
@@ -23,7 +23,7 @@ class Recipe:
     """In build order, with one source and one release. Those after the release are built on request."""
     splits: Sequence[Split]
     """The first of each use is the default for commands."""
-    tasks: Callable[[Release, str], Iterator[Task]]
+    tasks: Callable[[Dataset, str], TaskSet]
     id_column: str
     """What identifies a released row, as a column or a dotted path."""
     stamps: tuple[str, ...] = ()

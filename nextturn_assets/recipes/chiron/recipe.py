@@ -10,7 +10,7 @@ from nextturn_assets.recipes.chiron.histories import chiron_user_splits
 from nextturn_assets.recipes.chiron.release import chiron_release, read_facts
 from nextturn_assets.recipes.chiron.settings import Chiron
 from nextturn_assets.recipes.chiron.splits import chiron_test, chiron_train, chiron_val
-from nextturn_assets.recipes.chiron.tasks import HELD_OUT, tasks
+from nextturn_assets.recipes.chiron.tasks import HELD_OUT, ChironTasks
 from nextturn_assets.recipes.chiron.users import chiron_users
 from nextturn_assets.recipes.chiron.utterances import chiron_utterances
 from nextturn_assets.recipes.chiron.why import why
@@ -43,7 +43,7 @@ RECIPE = Recipe(
         Split("test", "evaluate"),
         Split(HELD_OUT, "evaluate", within="train"),
     ),
-    tasks=tasks,
+    tasks=ChironTasks,
     id_column="extra_info.user_id_hash",
     stamps=("split",),
     rows_are="users",

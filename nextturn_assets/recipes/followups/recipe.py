@@ -16,7 +16,7 @@ from nextturn_assets.recipes.followups.five_shot import finetuning, validation
 from nextturn_assets.recipes.followups.prefix import validation_prefix
 from nextturn_assets.recipes.followups.release import followups_release
 from nextturn_assets.recipes.followups.settings import Followups
-from nextturn_assets.recipes.followups.tasks import tasks
+from nextturn_assets.recipes.followups.tasks import FollowupsTasks
 from nextturn_assets.recipes.followups.token_counts import token_counts
 from nextturn_assets.recipes.recipe import Recipe
 from nextturn_assets.release.manifest import Split
@@ -63,7 +63,7 @@ RECIPE = Recipe(
         Split("source_examples", "train"),
         Split("fewshot_demonstrations", "train"),
     ),
-    tasks=tasks,
+    tasks=FollowupsTasks,
     audit=exposure,
     id_column="conversation_id",
     stamps=("source_name", "source_revision"),
