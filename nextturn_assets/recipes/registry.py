@@ -8,13 +8,14 @@ from nextturn_assets.errors import NextturnError, unknown
 from nextturn_assets.recipes.chiron.recipe import RECIPE as CHIRON
 from nextturn_assets.recipes.followups.recipe import RECIPE as FOLLOWUPS
 from nextturn_assets.recipes.recipe import Recipe
+from nextturn_assets.recipes.turns.recipe import RECIPE as TURNS
 from nextturn_assets.release.manifest import Release
 from nextturn_assets.release.verify import run_all_checks
 
 
 @cache
 def recipes() -> dict[str, Recipe]:
-    found = [FOLLOWUPS, CHIRON]
+    found = [FOLLOWUPS, CHIRON, TURNS]
     for point in plugins_in("nextturn.recipes"):
         if not isinstance(recipe := point.load(), Recipe):
             raise NextturnError(f"The entry point {point.value} is not a Recipe.")

@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from nextturn_assets.engine.tables import Ints, Shards, lists_of, offsets_of, run_starts
-from nextturn_assets.engine.work import Tables, Work
+from nextturn_assets.engine.work import TRANSIT, Tables, Work
 from nextturn_assets.steps.selections import Selection, selections
 from nextturn_assets.steps.words import Hashes, Words
 
@@ -39,7 +39,8 @@ class NearDuplicate(NamedTuple):
 def near_duplicates(work: Work, rows: Shards, positions: Ints, ties: Ints, views: Views) -> list[NearDuplicate]:
     """Among the rows at these ascending positions, each that is like a longer one that stays, by their indices.
 
-    Of rows of one length, that with the least of `ties` counts as the longer.
+    Of rows of one length, that with the least of `ties` counts as the longer. The stage must have no other
+    TRANSIT tables.
     """
     work.map(_signatures, selections(rows, positions), views=views)
     suspects, buckets = _shared_buckets(signatures := work.output("signatures"))
@@ -47,7 +48,7 @@ def near_duplicates(work: Work, rows: Shards, positions: Ints, ties: Ints, views
         return []
     lengths = np.asarray(signatures.read(["length"])[0])[suspects]
     work.map(_shingle_sets, selections(rows, positions[suspects]), views=views)
-    found = _keep_longest(np.lexsort([ties[suspects], -lengths]), buckets, _ShingleSets(work.output("shingles")))
+    found = _keep_longest(np.lexsort([ties[suspects], -lengths]), buckets, _ShingleSets(work.output(TRANSIT)))
     return sorted(NearDuplicate(int(suspects[row]), int(suspects[kept]), alike) for row, kept, alike in found)
 
 
@@ -110,7 +111,7 @@ def _shingle_sets(selection: Selection, views: Views) -> Tables:
         ordered = (np.sort(shingles.hashes[start:stop]) for start, stop in pairwise(shingles.offsets.tolist()))
         sets = [hashes[run_starts(hashes)] for hashes in ordered]
         columns[f"view_{number}"] = lists_of(pa.array(np.concatenate(sets)), list(map(len, sets)))
-    return {"shingles": pa.table(columns)}
+    return {TRANSIT: pa.table(columns)}
 
 
 class _ShingleSets:

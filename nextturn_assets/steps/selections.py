@@ -19,6 +19,10 @@ class Selection(NamedTuple):
     def read(self) -> pa.Table:
         return read_shard(self.path).take(self.rows)
 
+    def share_of(self, values: Ints) -> Ints:
+        """Its part of an array that has a value for each selected row."""
+        return values[self.first : self.first + len(self.rows)]
+
 
 def selections(shards: Shards, positions: Ints) -> list[Selection]:
     """The rows at these ascending positions. A shard that holds none is left out."""
