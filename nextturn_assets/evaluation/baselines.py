@@ -1,42 +1,124 @@
 """Answers that need no model."""
 
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
+from random import Random
+from statistics import median_low
 
-from nextturn_assets.errors import NextturnError
+import numpy as np
+
+from nextturn_assets.errors import NextturnError, unknown
 from nextturn_assets.evaluation.answers import Answer
-from nextturn_assets.evaluation.rouge import in_tags, words_of
+from nextturn_assets.evaluation.rouge import words_of
+from nextturn_assets.evaluation.tags import in_tags
 from nextturn_assets.evaluation.tasks import Task, seeded_number, strangers
 
-BASELINES = ("previous-turn", "own-random", "own-similar", "stranger")
+Baseline = Callable[[Sequence[Task], int], Iterable[str]]
+"""From a whole split and a seed, a text for each task."""
+
+GENERIC = "Thank you, that is interesting. Could you say a little more about it?"
+_COMMON_WORDS, _SAMPLED_ROWS, _SAMPLED_TEXTS = 20, 1000, 10
+_RECENT, _CANDIDATES = 2000, 20
 
 
 def baseline_answers(name: str, tasks: Sequence[Task], seed: int) -> Iterator[Answer]:
-    others = strangers(tasks, seed) if name == "stranger" else {}
-    for task in tasks:
-        texts = others.get(task.user, task).own_texts
-        if name == "previous-turn":
-            text = task.previous_turn
-        elif not texts:
-            raise NextturnError(f"The {name} baseline needs a history to choose from.")
-        elif name == "own-similar":
-            text = _most_similar(texts, task.previous_turn)
-        else:
-            text = texts[seeded_number(seed, name, task.id) % len(texts)]
+    """`tasks` is the whole split, so that an answer is the same under any limit."""
+    if name not in BASELINES:
+        raise unknown("baseline", name, BASELINES)
+    for task, text in zip(tasks, BASELINES[name](tasks, seed), strict=True):
         yield Answer(task.id, in_tags(text))
 
 
-def _most_similar(texts: list[str], turn: str) -> str:
-    """By the Jaccard similarity of their sets of words."""
-    wanted = _vocabulary(turn)
+def with_own_texts(tasks: Iterable[Task]) -> Iterator[tuple[Task, list[str]]]:
+    """A history that tasks share is taken apart once."""
+    history: tuple[str, ...] = ()
+    texts: list[str] = []
+    for task in tasks:
+        if task.history is not history:
+            history, texts = task.history, task.own_texts
+        yield task, texts
 
-    def similarity(text: str) -> float:
-        shared = len((own := _vocabulary(text)) & wanted)
-        return shared / (len(own) + len(wanted) - shared or 1)
 
-    return max(texts, key=similarity)
+def _previous_turn(tasks: Sequence[Task], _: int) -> Iterable[str]:
+    return (task.previous_turn for task in tasks)
 
 
-@lru_cache(maxsize=512)
-def _vocabulary(text: str) -> frozenset[str]:
-    return frozenset(words_of(text))
+def _generic(tasks: Sequence[Task], _: int) -> Iterable[str]:
+    return [GENERIC] * len(tasks)
+
+
+def _common_words(tasks: Sequence[Task], seed: int) -> Iterator[str]:
+    """As many as people usually write. Both the words and their number come from histories, never from truths."""
+    rows = list({task.row: task for task in tasks}.values())[:_SAMPLED_ROWS]
+    texts = [words_of(text) for task in rows for text in task.own_texts[-_SAMPLED_TEXTS:]]
+    common = [word for word, _ in Counter(word for text in texts for word in text).most_common(_COMMON_WORDS)]
+    count = median_low(map(len, texts)) if common else 0
+    for task in tasks:
+        yield " ".join(Random(seeded_number(seed, "common-words", task.id)).choices(common, k=count))
+
+
+def _own_random(tasks: Sequence[Task], seed: int) -> Iterable[str]:
+    return (_any_of(texts, seed, "own-random", task) for task, texts in with_own_texts(tasks))
+
+
+def _stranger(tasks: Sequence[Task], seed: int) -> Iterable[str]:
+    texts = {user: other.own_texts for user, other in strangers(tasks, seed).items()}
+    return (_any_of(texts[task.user], seed, "stranger", task) for task in tasks)
+
+
+def _any_of(texts: list[str], seed: int, name: str, task: Task) -> str:
+    if not texts:
+        raise NextturnError(f"The {name} baseline needs a history to choose from.")
+    return texts[seeded_number(seed, name, task.id) % len(texts)]
+
+
+def _own_similar(tasks: Sequence[Task], _: int) -> Iterator[str]:
+    for _row, row in groupby(tasks, lambda task: task.row):
+        past = _Past()
+        for task, texts in with_own_texts(row):
+            if not texts:
+                raise NextturnError("The own-similar baseline needs a history to choose from.")
+            past.add(texts[len(past.vocabularies) :])
+            yield texts[past.most_similar(task.previous_turn)]
+
+
+class _Past:
+    """A person's texts, indexed by word, so that each is read once."""
+
+    def __init__(self) -> None:
+        self.vocabularies: list[set[str]] = []
+        self._sizes = array("q")
+        self._holders: defaultdict[str, array[int]] = defaultdict(lambda: array("q"))
+
+    def add(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            vocabulary = set(words_of(text))
+            for word in vocabulary:
+                self._holders[word].append(len(self.vocabularies))
+            self.vocabularies.append(vocabulary)
+            self._sizes.append(len(vocabulary))
+
+    def most_similar(self, text: str) -> int:
+        """By the Jaccard similarity of sets of words. A word proposes only its latest texts, which bounds the cost."""
+        wanted = set(words_of(text))
+        holders = b"".join(self._holders[word][-_RECENT:] for word in wanted & self._holders.keys())
+        proposed, shared = np.unique(np.frombuffer(holders, np.int64), return_counts=True)
+        likeness = shared / (np.frombuffer(self._sizes, np.int64)[proposed] + len(wanted) - shared)
+        candidates = sorted(proposed[np.argsort(-likeness, kind="stable")[:_CANDIDATES]].tolist())
+        return max(candidates, key=lambda number: _jaccard(wanted, self.vocabularies[number]), default=0)
+
+
+def _jaccard(left: set[str], right: set[str]) -> float:
+    return len(left & right) / len(left | right)
+
+
+BASELINES: dict[str, Baseline] = {
+    "previous-turn": _previous_turn,
+    "common-words": _common_words,
+    "stranger": _stranger,
+    "generic": _generic,
+    "own-random": _own_random,
+    "own-similar": _own_similar,
+}

@@ -1,0 +1,58 @@
+"""Answers that need no model."""
+
+from random import Random
+
+import pytest
+
+from nextturn_assets.evaluation import baselines
+from nextturn_assets.evaluation.rouge import words_of
+from nextturn_assets.evaluation.tags import answer_in
+from nextturn_assets.evaluation.tasks import tasks_of
+from nextturn_assets_tests.evaluation.invented import chats, task
+
+
+def outputs(name, tasks):
+    return [answer_in(answer.output).text for answer in baselines.baseline_answers(name, tasks, 42)]
+
+
+def test_baselines_answer_from_the_prompt_or_a_history(sample):
+    rows, tasks = sample.rows("followups", "validation"), list(tasks_of(sample.release("followups")))
+    assert outputs("previous-turn", tasks) == [row["messages"][-1]["content"] for row in rows]
+    first = outputs("previous-turn", list(tasks_of(sample.release("chiron"), "val")))[0]
+    assert first == "Not every child has a keyboard at home. A pencil works for everyone."
+    tasks = list(tasks_of(sample.release("chiron"), "train"))
+    for name, own in (("own-random", True), ("stranger", False)):
+        found = outputs(name, tasks)
+        assert set(found) <= {text for task in tasks for text in task.own_texts}
+        assert {text in task.own_texts for task, text in zip(tasks, found, strict=True)} == {own}
+
+
+def test_common_words_never_come_from_the_truths():
+    tasks = chats(50)[0]
+    said = [words_of(output) for output in outputs("common-words", tasks)]
+    assert {len(words) for words in said} == {6} and len(set(map(tuple, said))) == 50
+    assert {word for words in said for word in words} <= {word for it in tasks for word in words_of(it.history[0])}
+
+
+def long_chat(turns):
+    rng = Random(turns)
+    messages = tuple(" ".join(f"w{rng.randrange(40)}" for _ in range(rng.randrange(9))) for _ in range(2 * turns))
+    return [task(str(at), "", messages[:at], messages[at], row="row") for at in range(1, len(messages), 2)]
+
+
+def test_own_similar_picks_the_earliest_of_the_most_similar_texts():
+    tasks = long_chat(80)
+
+    def nearest(task):
+        turn = set(words_of(task.previous_turn))
+        return max(task.own_texts, key=lambda it: len(turn & set(words_of(it))) / (len(turn | set(words_of(it))) or 1))
+
+    assert outputs("own-similar", tasks) == list(map(nearest, tasks))
+
+
+@pytest.mark.parametrize("turns", [300, 1200])
+def test_own_similar_reads_each_text_once(monkeypatch, turns):
+    read = []
+    monkeypatch.setattr(baselines, "words_of", lambda text: read.append(text) or words_of(text))
+    outputs("own-similar", long_chat(turns))
+    assert len(read) == 2 * turns
