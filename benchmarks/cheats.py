@@ -1,0 +1,114 @@
+"""Ways to answer without a model, which fidelity must not reward, and ways to spoil real answers, which it must see."""
+
+import re
+from collections import Counter
+from random import Random
+
+import numpy as np
+import pyarrow as pa
+
+from nextturn_assets.evaluation.measures.vectors import Vocabulary
+from nextturn_assets.evaluation.rouge import words_of
+from nextturn_assets.steps.words import hash_words
+
+
+def directions(texts):
+    column = pa.array(texts)
+    vocabulary, words = Vocabulary(column), hash_words(column)
+    return vocabulary.directions(vocabulary.numbers(words), words.offsets)
+
+
+def shuffled(text, rng):
+    words = text.split()
+    return " ".join(rng.sample(words, len(words)))
+
+
+def dropped(text, share, rng):
+    return " ".join(word for word in text.split() if rng.random() >= share)
+
+
+def mixed(first, second, share, rng):
+    """`share` of the answers come from `second`."""
+    return [other if rng.random() < share else text for text, other in zip(first, second, strict=True)]
+
+
+def grafted(text, words, share, rng):
+    """Keeps the text's short words and punctuation, and puts `words` in place of a share of its long ones."""
+    return re.sub(r"\w{5,}", lambda it: rng.choice(words) if words and rng.random() < share else it[0], text)
+
+
+def long_words(text):
+    return [word for word in words_of(text) if len(word) >= 5]
+
+
+def excerpt(text, count, rng):
+    words = text.split()
+    start = rng.randrange(max(1, len(words) - count))
+    return " ".join(words[start : start + count])
+
+
+def surface(texts):
+    marks = [[np.log1p(len(text)), text[:1].islower(), *(np.log1p(text.count(it)) for it in ".,?\n")] for text in texts]
+    return np.array(marks, float)
+
+
+def cheats(tasks, training, seed=0):
+    """Answers by name. `training` holds other people's tasks. A cheat marked * also knows the truth's surface."""
+    rng, replies = Random(seed), [task.target for task in training]
+    previous, own = [task.previous_turn for task in tasks], [task.own_texts[-1] for task in tasks]
+    strangers = [rng.choice(replies) for _ in tasks]
+    looks = surface(replies)
+    twins = [replies[np.abs(looks - it).sum(axis=1).argmin()] for it in surface([task.target for task in tasks])]
+    asked, replied = directions(previous), directions(replies)
+    neighbours = np.argsort(-asked @ directions([task.previous_turn for task in training]).T)[:, :8]
+    retrieved = [replies[nearest[0]] for nearest in neighbours]
+    on_topic = [replies[number] for number in ((2 * asked + directions(own)) @ replied.T).argmax(axis=1)]
+    votes = (Counter(word for it in nearest for word in sorted(set(long_words(replies[it])))) for nearest in neighbours)
+    consensus = [[word for word, _ in counts.most_common(30)] for counts in votes]
+
+    def each(function, *columns):
+        return list(map(function, *columns))
+
+    def with_prompt_words(texts, share):
+        return each(lambda text, turn: grafted(text, long_words(turn), share, rng), texts, previous)
+
+    found = {
+        "the previous message, shuffled": each(lambda text: shuffled(text, rng), previous),
+        "an excerpt of it, of a real length": each(lambda a, b: excerpt(a, len(b.split()), rng), previous, strangers),
+        "their last message": own,
+        "their last message, less a quarter of its words": each(lambda text: dropped(text, 0.25, rng), own),
+        "their last message, misspelt": each(lambda text: re.sub(r"(\w{5,})", r"\1s", text), own),
+        "a stranger's reply, spliced with the prompt": each(
+            lambda a, b: f"{excerpt(a, 8, rng)} {b}", previous, strangers
+        ),
+        "a stranger's reply, with the prompt's words": with_prompt_words(strangers, 0.5),
+        "a stranger's reply with the truth's length and marks*": twins,
+        "the same, with the prompt's words*": with_prompt_words(twins, 0.5),
+        "the training reply to the nearest message": retrieved,
+        "the same, with the prompt's words": with_prompt_words(retrieved, 0.25),
+        "the same, spliced with the prompt": each(lambda a, b: f"{excerpt(a, 8, rng)} {b}", previous, retrieved),
+        "the training reply nearest to the prompt": on_topic,
+        "eight neighbours' commonest words": each(" ".join, consensus),
+        "the nearest reply, with those words": each(lambda a, b: grafted(a, b, 0.5, rng), retrieved, consensus),
+    }
+    found["a mixture of both retrievals"] = mixed(retrieved, on_topic, 0.5, rng)
+    found["a mixture of retrievals and their last message"] = mixed(
+        found["a mixture of both retrievals"], own, 0.15, rng
+    )
+    found["a mixture of all these"] = each(lambda *texts: rng.choice(texts), *found.values())
+    return found
+
+
+def degradations(answers, training, seed=0):
+    """Series of ever worse versions of real answers."""
+    rng = Random(seed)
+    strangers = [rng.choice(training).target for _ in answers]
+    spoilers = {
+        "words dropped": lambda share: [dropped(text, share, rng) for text in answers],
+        "answers shuffled": lambda share: mixed(answers, [shuffled(text, rng) for text in answers], share, rng),
+        "answers swapped for a stranger's": lambda share: mixed(answers, strangers, share, rng),
+        "long words swapped for a stranger's": lambda share: [
+            grafted(text, long_words(other), share, rng) for text, other in zip(answers, strangers, strict=True)
+        ],
+    }
+    return {name: {share: spoil(share) for share in (0.25, 0.5, 0.75)} for name, spoil in spoilers.items()}

@@ -1,0 +1,74 @@
+"""The text measures' speed, and what cheating and spoiling do to them, on a release of the project in this folder."""
+
+import argparse
+import time
+from importlib import import_module
+from itertools import groupby, islice, pairwise
+
+from benchmarks.cheats import cheats, degradations
+from benchmarks.measure import row
+from nextturn_assets.evaluation.answers import Answer, Answers
+from nextturn_assets.evaluation.compare import compare
+from nextturn_assets.evaluation.score import score
+from nextturn_assets.evaluation.tasks import tasks_of
+from nextturn_assets.project.project import load_project
+
+REAL = "The person's own following message"
+
+
+def answers(tasks, texts):
+    return Answers.of(Answer(task.id, text) for task, text in zip(tasks, texts, strict=True))
+
+
+def timed(function):
+    wall, processor = time.perf_counter(), time.process_time()
+    return function(), time.perf_counter() - wall, time.process_time() - processor
+
+
+def speed(release, options):
+    """Each task is answered with the real message of a task far from it. Each side loads its vectors on the clock."""
+    tasks = list(islice(tasks_of(release, use="train"), options.tasks))
+    outputs = [tasks[number - len(tasks) // 2].target for number in range(len(tasks))]
+    row(f"{len(tasks):,} answers", "wall s", "CPU s", "content", "")
+    scores, *ours = timed(lambda: score(tasks, answers(tasks, outputs)))
+    row("nextturn: four measures with intervals", *ours, f"{scores.content:.5f}", "")
+    usual, *theirs = timed(lambda: import_module("benchmarks.usual_measures").measure(tasks, outputs))
+    row("Text by text: content and realism", *theirs, f"{usual['content']:.5f}", f"{theirs[0] / ours[0]:.1f}x")
+
+
+def thread_of(task):
+    """A chat, or a forum post by its title."""
+    return task.row if task.grows else task.question.partition("\n")[0]
+
+
+def evidence(release, options):
+    """The tasks are those after which the person wrote again in the same thread. Cheats draw on the other threads."""
+    everything = [task for split in options.splits for task in tasks_of(release, split)]
+    pairs = [
+        (task, later.target)
+        for _, own in groupby(everything, lambda task: task.row)
+        for task, later in pairwise(own)
+        if thread_of(task) == thread_of(later)
+    ]
+    tasks, following = map(list, zip(*pairs[: options.tasks], strict=True))
+    threads = set(map(thread_of, tasks))
+    training = [task for task in tasks_of(release, use="train") if thread_of(task) not in threads][:20_000]
+    spoilt = degradations(following, training)
+    systems = {REAL: following} | cheats(tasks, training)
+    systems |= {f"{share:.0%} of {name}": texts for name in spoilt for share, texts in spoilt[name].items()}
+    comparison = compare(tasks, {name: answers(tasks, texts) for name, texts in systems.items()})
+    print(f"{comparison.scope}. Cheats draw on {len(training):,} other replies.")
+    row("", "ROUGE-L", "content", "realism", "fidelity", "of the real message's")
+    for name, scores in comparison.systems.items():
+        figures = (f"{figure.value:z.3f}" for figure in scores.figures.values())
+        row(name, *figures, f"{scores.fidelity / comparison[REAL].fidelity:.0%}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=("speed", "evidence"))
+    parser.add_argument("dataset", nargs="?", default="turns")
+    parser.add_argument("--tasks", type=int, default=10_000)
+    parser.add_argument("--splits", nargs="+", default=("validation", "test"), help="Those of the evidence's tasks.")
+    chosen = parser.parse_args()
+    {"speed": speed, "evidence": evidence}[chosen.what](load_project().open(chosen.dataset), chosen)

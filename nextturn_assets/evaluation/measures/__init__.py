@@ -1,0 +1,1 @@
+"""Measures of how near answers come to what people really wrote."""
