@@ -1,59 +1,87 @@
 """Commands that turn answers into numbers."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TypedDict, Unpack
 
 import click
 
 from nextturn_assets.cli.options import (
     PATH,
+    POSITIVE,
     Call,
-    aligned,
     command,
     dataset_argument,
     release_option,
     seed_option,
     split_option,
-    with_interval,
 )
 
-if TYPE_CHECKING:
-    pass
+
+class Scoring(TypedDict):
+    split: str | None
+    limit: int | None
+    words: str
+    seed: int
+    release: str | None
+
+
+def scoring_options(function: Callable[..., None]) -> Callable[..., None]:
+    words = click.Choice(["unicode", "rouge-score"])
+    options = (
+        split_option,
+        click.option("--limit", type=POSITIVE, help="Only the first so many tasks. Default: that of `generate`."),
+        click.option("--words", type=words, default="unicode", help="What counts as a word in ROUGE-L."),
+        click.option("--per-task", type=PATH, help="A Parquet file for the scores of each task."),
+        seed_option,
+        release_option,
+    )
+    for option in reversed(options):
+        function = option(function)
+    return function
 
 
 @command()
 @dataset_argument
 @click.argument("file", type=PATH)
-@split_option
 @click.option("--against", type=PATH, help="A second answer file, compared task by task.")
-@click.option(
-    "--words", type=click.Choice(["unicode", "rouge-score"]), default="unicode", help="What counts as a word."
-)
-@seed_option
-@release_option
-def score(call: Call, dataset: str, file: Path, split: str | None, release: str | None, **options: Any) -> None:
-    """Score a file of {id, output} by ROUGE-L F1."""
-    from nextturn_assets.evaluation.score import score
+@scoring_options
+def score(
+    call: Call, dataset: str, file: Path, against: Path | None, per_task: Path | None, **options: Unpack[Scoring]
+) -> None:
+    """Score a file of {id, output} by ROUGE-L, content, realism and fidelity."""
+    from nextturn_assets.api.scoring import score
+    from nextturn_assets.evaluation.report.saving import save_per_task
 
-    opened = call.release(dataset, release)
-    report = score(opened, split or opened.default_split("evaluate"), file, **options)
-    named = {file.name: report}
-    if "against" in report:
-        named |= {f"against {options['against'].name}": report["against"], "difference": report["difference"]}
-    counted = ("missing", "empty", "untagged", "wins", "ties", "losses")
-    rows = [
-        (
-            name,
-            with_interval(it["rouge_l_f1"], it["interval"]),
-            with_interval(it["user_mean"], it["user_interval"]),
-            ", ".join(f"{it[key]:,} {key}" for key in counted if key in it),
-        )
-        for name, it in named.items()
-    ]
-    title = (
-        f"ROUGE-L F1 on {report['tasks']:,} {report['split']} tasks of {report['users']:,} users, with 95% intervals"
-    )
-    call.report(report, [title, *aligned([("", "mean over tasks", "mean over users", ""), *rows])])
+    scores = score(dataset, file, against=against, config=call.config, settings=call.overrides, **options)
+    if per_task:
+        save_per_task(scores.per_task(), per_task)
+    call.report(scores.to_dict(), [str(scores)])
 
 
-COMMANDS = (score,)
+@command()
+@dataset_argument
+@click.argument("files", type=PATH, nargs=-1)
+@click.option("--output", "-o", type=PATH, help="An HTML report. The scores of each task go beside it, as Parquet.")
+@scoring_options
+def compare(
+    call: Call,
+    dataset: str,
+    files: tuple[Path, ...],
+    output: Path | None,
+    per_task: Path | None,
+    **options: Unpack[Scoring],
+) -> None:
+    """Compare files of answers with each other, and with four controls."""
+    from nextturn_assets.api.scoring import compare
+    from nextturn_assets.evaluation.report.saving import save_per_task
+
+    comparison = compare(dataset, files, config=call.config, settings=call.overrides, **options)
+    call.report(comparison.to_dict(), [str(comparison)])
+    if output:
+        click.echo(f"Wrote {' and '.join(map(str, comparison.save(output, per_task)))}.", err=True)
+    elif per_task:
+        save_per_task(comparison.per_task(), per_task)
+
+
+COMMANDS = (score, compare)

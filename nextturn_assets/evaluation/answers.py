@@ -67,7 +67,9 @@ class Answers:
     def to_pandas(self) -> "pd.DataFrame":
         import pandas as pd
 
-        return pd.DataFrame(list(self.by_id.values()), columns=list(Answer._fields))
+        frame = pd.DataFrame(list(self.by_id.values()), columns=list(Answer._fields))
+        frame.attrs["run"] = dict(self.run)  # so that the limit still holds when the frame is scored
+        return frame
 
     def __len__(self) -> int:
         return len(self.by_id)

@@ -1,61 +1,100 @@
-"""Scores a file of answers, or compares two."""
+"""Scores systems' answers on the tasks that all of them were asked."""
 
 from collections import Counter
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
-
-import numpy as np
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from nextturn_assets.errors import NextturnError, some
-from nextturn_assets.evaluation.answers import read_answers
-from nextturn_assets.evaluation.intervals import ratio_by_user
-from nextturn_assets.evaluation.rouge import rouge_l
-from nextturn_assets.evaluation.tags import answer_in
-from nextturn_assets.evaluation.tasks import tasks_of
-from nextturn_assets.release.manifest import Release
+from nextturn_assets.evaluation.answers import Answer, Answers
+from nextturn_assets.evaluation.measures.measure import Measured, Results
+from nextturn_assets.evaluation.measures.registry import measure_all
+from nextturn_assets.evaluation.results import Counts, Figure, Scope, Scores
+from nextturn_assets.evaluation.tags import Extracted, answer_in
+from nextturn_assets.evaluation.tasks import Task, TaskSet
 
 
 def score(
-    release: Release, split: str, file: Path, against: Path | None = None, words: str = "unicode", seed: int = 42
-) -> dict[str, Any]:
-    tasks = {task.id: (task.user, task.target) for task in tasks_of(release, split)}
-    users = [user for user, _ in tasks.values()]
-
-    def scored(path: Path) -> tuple[Any, dict[str, Any]]:
-        read = read_answers(path)
-        answers, made_for = {id: it.output or "" for id, it in read.by_id.items()}, read.run.get("release", release.id)
-        if made_for != release.id:
-            raise NextturnError(
-                f"{path.name} answers the release {made_for}, not {release.id}. Pass --release {made_for}."
-            )
-        if strays := [id for id in answers if id not in tasks]:
-            raise NextturnError(f"{path.name} has ids that are not in {split}: {some(strays)}. Check --split.")
-        scores = np.array([rouge_l(answers.get(id, ""), target, words) for id, (_, target) in tasks.items()])
-        kinds = Counter(map(_kind, answers.values()))
-        counts = {"missing": len(tasks) - len(answers), "empty": kinds["empty"], "untagged": kinds["untagged"]}
-        return scores, _means(users, scores, seed) | counts
-
-    scores, report = scored(file)
-    report |= {"tasks": len(tasks), "users": len(set(users)), "split": split, "release": release.id}
+    tasks: Iterable[Task],
+    answers: Answers,
+    *,
+    name: str = "answers",
+    against: tuple[str, Answers] | None = None,
+    words: str = "unicode",
+    limit: int | None = None,
+    seed: int = 42,
+) -> Scores:
+    """`against` names a second system, to be paired with the first."""
+    systems = {name: answers}
     if against:
-        others, report["against"] = scored(against)
-        gain = scores - others
-        tally = {"wins": int((gain > 0).sum()), "ties": int((gain == 0).sum()), "losses": int((gain < 0).sum())}
-        report["difference"] = _means(users, gain, seed) | tally
-    return report
+        systems[f"{against[0]} (2)" if against[0] == name else against[0]] = against[1]
+    split = Split(tasks)
+    first, *second = split.score(systems, split.asked(systems, limit), words, seed).values()
+    return replace(first, against=second[0]) if second else first
 
 
-def _kind(output: str) -> str:
-    text, tagged = answer_in(output)
-    if not text.strip():
-        return "empty"
-    return "tagged" if tagged else "untagged"
+class Split:
+    """All the tasks of a split, and where they are from if that is known."""
+
+    def __init__(self, tasks: Iterable[Task]) -> None:
+        self.tasks = list(tasks)
+        source = tasks if isinstance(tasks, TaskSet) else None
+        self.dataset = source.release.manifest.dataset if source else None
+        self.name = source.split if source else None
+        self.release = source.release.id if source else None
+        if not self.tasks:
+            raise NextturnError(f"{self.name or 'The split'} has no tasks to score.")
+
+    def asked(self, systems: Mapping[str, Answers], limit: int | None) -> list[Task]:
+        """The tasks that every system was asked. Answers to another release or split are refused."""
+        ids = {task.id for task in self.tasks}
+        for name, answers in systems.items():
+            made_for = answers.run.get("release", self.release)
+            if self.release and made_for != self.release:
+                raise NextturnError(
+                    f"{name} answers the release {made_for}, not {self.release}. Pass --release {made_for}."
+                )
+            if strays := [id for id in answers.by_id if id not in ids]:
+                raise NextturnError(
+                    f"{name} has ids that are not in {self.name or 'the tasks'}: {some(strays)}. Check --split."
+                )
+        if limit is not None and limit < 1:
+            raise NextturnError(f"The limit must be at least 1, not {limit}.")
+        return self.tasks[: min(filter(None, [limit, *(it.limit for it in systems.values())]), default=None)]
+
+    def score(self, systems: Mapping[str, Answers], asked: Sequence[Task], words: str, seed: int) -> dict[str, Scores]:
+        given = {name: [answers.by_id.get(task.id) for task in asked] for name, answers in systems.items()}
+        found = {name: [answer_in((it and it.output) or "") for it in answers] for name, answers in given.items()}
+        results, people = measure_all(asked, {name: [it.text for it in found[name]] for name in found}, words, seed)
+        scope = Scope(asked, people, len(self.tasks), self.dataset, self.name, self.release)
+        return {name: _scores(name, scope, given[name], found[name], results[name]) for name in systems}
 
 
-def _means(users: Sequence[str], scores: Any, seed: int) -> dict[str, Any]:
-    sizes = Counter(users)
-    weights = np.array([1 / sizes[user] for user in users])
-    mean, interval = ratio_by_user(users, scores, np.ones(len(users)), seed)
-    user_mean, user_interval = ratio_by_user(users, scores * weights, weights, seed)
-    return {"rouge_l_f1": mean, "interval": interval, "user_mean": user_mean, "user_interval": user_interval}
+def _scores(
+    name: str, scope: Scope, given: Sequence[Answer | None], found: Sequence[Extracted], results: Results
+) -> Scores:
+    measured = {key: result for key, result in results.items() if isinstance(result, Measured)}
+    figures = dict.fromkeys(results) | {key: Figure.of(result.estimate) for key, result in measured.items()}
+    user_mean = Figure.of(scope.people.mean_of_means(measured["rouge_l_f1"].per_task))
+    endings = list(map(_ending, given, found))
+    tally = Counter(endings)
+    counts = Counts(
+        missing=tally["missing"],
+        failed=tally["failed"],
+        refused=tally["refused"],
+        cut_off=tally["cut_off"],
+        empty=sum(end in ("empty", "cut_off") and not it.text.strip() for end, it in zip(endings, found, strict=True)),
+        untagged=sum(not it.tagged and bool(it.text.strip()) for it in found),
+    )
+    return Scores(figures, user_mean, name, scope, counts, results, [it.text for it in found], endings)
+
+
+def _ending(answer: Answer | None, found: Extracted) -> str:
+    if answer is None:
+        return "missing"
+    if answer.error:
+        return "failed"
+    if answer.refused:
+        return "refused"
+    if answer.cut_off:
+        return "cut_off"
+    return "answered" if found.text.strip() else "empty"
