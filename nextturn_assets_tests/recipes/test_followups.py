@@ -136,9 +136,13 @@ def test_finetuning_leaves_out_what_repeats_a_validation_target(bench):
         bench.use("followups", "chats.jsonl", rows, **settings).build("followups")
         return [row["conversation_id"] for row in bench.rows("followups", "source_examples")]
 
+    def place(texts):
+        return usual_followups.hashed(f"42:order:{usual_followups.example(texts)['group_id']}")
+
     evaluated = build()[0]
     for id, count in (("thirteen", 13), ("twelve", 12)):
-        chats[id] = [QUESTION, f"As they say: {', '.join(words(evaluated, count)).upper()}!", "Why is that?"]
+        quotation = f"As they say: {', '.join(words(evaluated, count)).upper()}!"
+        chats[id] = max(([QUESTION, quotation, f"Why is that, {n}?"] for n in range(9)), key=place)
     assert build()[0] == evaluated
     trained = {row["conversation_id"] for row in bench.rows("followups", "finetuning")}
     assert trained == chats.keys() - {evaluated, "thirteen"}
