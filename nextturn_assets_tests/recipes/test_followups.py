@@ -185,7 +185,9 @@ def test_the_openings_are_the_groups_of_the_shorter_conversations(said):
 
 def test_long_chats_and_repeated_rows_cost_in_step_with_their_size(bench, monkeypatch):
     folded, judged = [], []
-    monkeypatch.setattr(rendering, "_folded", lambda text, fold=rendering._folded: folded.append(text) or fold(text))
+    monkeypatch.setattr(
+        rendering, "normalized", lambda text, fold=rendering.normalized: folded.append(text) or fold(text)
+    )
     assert len(rendering.opening_groups(pa.array([[QUESTION] * 3999]))[0]) == 1998
     assert sum(map(len, folded)) < 2 * 4000 * len(QUESTION)
     monkeypatch.setattr(dedup, "_content", lambda row, key=dedup._content: judged.append(row) or key(row))

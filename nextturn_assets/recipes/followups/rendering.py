@@ -1,6 +1,5 @@
 """How a conversation becomes a prompt, a text and a published row."""
 
-import unicodedata
 from collections.abc import Iterator
 from hashlib import sha256
 
@@ -18,6 +17,7 @@ from nextturn_assets.engine.tables import (
 )
 from nextturn_assets.evaluation.transcript import ASSISTANT, HUMAN, OPENING
 from nextturn_assets.sources.chats.chat import METADATA
+from nextturn_assets.steps.normalizing import normalized
 
 INSTRUCTION = (
     "Continue the conversation by writing exactly one next message from the human participant. "
@@ -43,7 +43,6 @@ SCHEMA = pa.schema(
     ]
 )
 _LABELS = (HUMAN, ASSISTANT)
-_FOLD = bytes(32 if chr(byte).isspace() else ord(chr(byte).lower()) for byte in range(128)) + bytes(range(128, 256))
 
 
 def join(*parts: Column | str) -> Column:
@@ -65,19 +64,7 @@ def group_ids(turns: Column) -> list[str]:
 
 def group_id(text: str) -> str:
     """The SHA-256 of the text after NFKC, case-folding and collapsing whitespace."""
-    return sha256(_folded(text)).hexdigest()
-
-
-def _folded(text: str) -> bytes:
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).casefold()
-        for space in "\x85\u1680\u2028\u2029":  # the only ones beyond ASCII that NFKC leaves
-            text = text.replace(space, " ")
-    # Splitting into words would take several times as long.
-    folded = text.encode().translate(_FOLD).strip(b" ")
-    while b"  " in folded:
-        folded = folded.replace(b"  ", b" ")
-    return folded
+    return sha256(normalized(text)).hexdigest()
 
 
 def opening_groups(turns: Column) -> pa.Array:
@@ -85,9 +72,9 @@ def opening_groups(turns: Column) -> pa.Array:
 
     def groups(messages: list[str]) -> Iterator[str]:
         # Line by line, so that a long conversation is hashed once and not once for each opening.
-        digest = sha256(_folded(OPENING))
+        digest = sha256(normalized(OPENING))
         for number, message in enumerate(messages[:-1]):
-            digest.update(b" " + _folded(_LABELS[number % 2] + message))
+            digest.update(b" " + normalized(_LABELS[number % 2] + message))
             if number and number % 2 == 0:
                 yield digest.hexdigest()
 
