@@ -7,11 +7,19 @@ if TYPE_CHECKING:
     from nextturn_assets.api.building import BuildResult as BuildResult
     from nextturn_assets.api.building import build as build
     from nextturn_assets.api.building import load as load
+    from nextturn_assets.api.modelling import generate as generate
+    from nextturn_assets.api.modelling import loss as loss
+    from nextturn_assets.api.modelling import tasks as tasks
     from nextturn_assets.errors import NextturnError as NextturnError
+    from nextturn_assets.evaluation.loss_report import LossResult as LossResult
     from nextturn_assets.evaluation.rouge import rouge_l as rouge_l
+    from nextturn_assets.evaluation.system import System as System
 
 _NAMES = {
     "api.building": ("BuildResult", "build", "load"),
+    "api.modelling": ("generate", "loss", "tasks"),
+    "evaluation.loss_report": ("LossResult",),
+    "evaluation.system": ("System",),
     "errors": ("NextturnError",),
     "evaluation.rouge": ("rouge_l",),
 }

@@ -1,6 +1,7 @@
 """The `nextturn` command. Each command imports what it needs when it runs, so that all start quickly."""
 
 import gc
+import os
 import sys
 
 import click
@@ -20,6 +21,8 @@ def nextturn() -> None:
 def main() -> None:
     # Imports and bulk rows make many objects and little garbage.
     gc.set_threshold(200_000)
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
         nextturn()
     except NextturnError as error:
