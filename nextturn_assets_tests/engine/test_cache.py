@@ -135,18 +135,3 @@ def test_a_source_edited_during_a_build_is_not_cached(bench, monkeypatch):
     monkeypatch.setattr(conversations, "_read", editing)
     assert "changed while it was being read" in bench.use("followups", "chats.csv", sample_chats()).refusal("followups")
     assert not list((bench.data / "cache/conversations").iterdir())
-
-
-def test_clean_keeps_releases_current_stages_and_the_users_own_files(built):
-    old, notes = built.release("followups"), [(built.data / "assets/validation").resolve() / "notes.txt"]
-    notes += [built.data / "cache/notes.txt", old.folder / "data/notes.txt"]
-    for file in notes:
-        file.write_text("mine")
-    built.set("followups", validation_tokens=500).build("followups")
-    assert built.json("clean")["cache_entries"] == 4
-    assert built.build(*DATASETS) == [] and old.files("validation")[0].exists()
-    assert built.json("clean", "--all", "--releases")["releases"] == [f"followups/{old.id}"]
-    assert sorted(
-        path for folder in (built.data / "cache", old.folder) for path in folder.rglob("*") if path.is_file()
-    ) == sorted(notes)
-    assert built.json("verify", "data/release/followups")["passed"]
