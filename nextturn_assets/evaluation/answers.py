@@ -11,13 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 import msgspec
 
 from nextturn_assets.engine.files import write_json
-from nextturn_assets.engine.work import scratch_work
 from nextturn_assets.errors import NextturnError, some
 from nextturn_assets.release.jsonl import json_line
-from nextturn_assets.sources.archives import SourceFile
-from nextturn_assets.sources.formats import Format, id_text, recognise
-from nextturn_assets.sources.pieces import cut
-from nextturn_assets.sources.records import Records, whole_characters
+from nextturn_assets.sources.formats import id_text
+from nextturn_assets.sources.reading import read_file
+from nextturn_assets.sources.values import whole_characters
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -89,9 +87,6 @@ class _Line(msgspec.Struct, omit_defaults=True):
     limit: str | int | float | None = None
 
 
-_FORMAT = Format.of("answers", _Line, lambda records: records.typed(_Line))
-
-
 def answer_line(answer: Answer, limit: int | None = None) -> bytes:
     """Lines written to a stream have no note beside them, so they carry the `limit` themselves."""
     output, reason, error = (text and whole_characters(text) for text in answer[1:])
@@ -101,11 +96,7 @@ def answer_line(answer: Answer, limit: int | None = None) -> bytes:
 def read_answers(path: Path) -> Answers:
     if not path.is_file():
         raise NextturnError(f"The answer file {path} does not exist.")
-    lines = []
-    with scratch_work({}) as work:
-        for pieces in cut(work, [SourceFile(path.name, path)], set(_FORMAT.fields)):
-            for records in map(Records, pieces):
-                lines += recognise([_FORMAT], records).read(records) if records.fields else []
+    lines = read_file(path, _Line)
     limits = [str(line.limit).removesuffix(".0") for line in lines]
     carried = {"limit": max(map(int, limits))} if limits and all(map(str.isdecimal, limits)) else {}
     answers = (answer_of(line.id, line.output, line.finish_reason, line.error) for line in lines)
