@@ -14,6 +14,7 @@ from nextturn_assets.engine.tables import read_shard
 from nextturn_assets.evaluation.tasks import tasks_of
 from nextturn_assets.recipes.chiron import splits
 from nextturn_assets.recipes.chiron.cleaning import clean, post_body
+from nextturn_assets.recipes.registry import verify
 from nextturn_assets.sources import pieces
 from nextturn_assets_tests.recipes.awkward_forum import write_awkward_forum
 from nextturn_assets_tests.support import DEFAULT_CHIRON, SAMPLE_FORUM, comment, crowd, sample_forum
@@ -127,7 +128,7 @@ def test_of_repeated_ids_the_longest_stands_in_any_order(bench):
     random.Random(0).shuffle(copies)
     bench.use("chiron", "forum.jsonl", [*crowd(), *copies]).build("chiron")
     assert every_task(bench)["z"].target == "Long text b."
-    assert bench.release("chiron").manifest.funnel[0].dropped["repeated_id"] == 499
+    assert bench.release("chiron").manifest.funnel[1].dropped["repeated_id"] == 499
 
 
 def test_no_name_reaches_the_splits(sample):
@@ -266,7 +267,7 @@ def broken_line(bench):
     ("spoil", "message"),
     [
         (truncated, "corpus.zip is damaged, cut off"),
-        (broken_line, "utterances.jsonl, line 41 is not valid JSON"),
+        (broken_line, "utterances.jsonl, line 41: it is not valid JSON"),
         (lambda bench: bench.use("chiron", "a.jsonl", [row | {"time": None} for row in crowd()]), "no timestamps"),
         (lambda bench: bench.use("chiron", "a.jsonl", crowd(2)), "Too few users: 2"),
         (
@@ -315,3 +316,48 @@ def test_every_layout_gives_the_same_splits(bench, sample, layout):
         (folder / "index.json").write_text("{}")
     bench.set("chiron", source=folder / "utterances.jsonl" if layout == "current" else folder).build("chiron")
     assert bench.splits("chiron") == sample.splits("chiron")
+
+
+@pytest.mark.parametrize("packed", [True, False])
+def test_raw_gets_only_what_was_read_as_data(bench, sample, packed):
+    members = sample_members("corpus/") | {"credentials.json": b'{"token": "hunter2"}', "notes.txt": b"hunter2"}
+    zipped(bench, members)
+    if not packed:
+        zipfile.ZipFile(bench.folder / "corpus.zip").extractall(bench.folder / "source")
+        bench.set("chiron", source="source")
+    bench.build("chiron")
+    release = bench.release("chiron")
+    raw = zipfile.Path(release.folder / "raw/corpus.zip") if packed else release.folder / "raw"
+    assert [it.name for it in raw.iterdir()] == ["corpus"]
+    assert bench.splits("chiron") == sample.splits("chiron")
+    assert {check.passed for check in verify(release)} == {True}
+
+
+def test_a_forum_of_ones_own_shape_with_a_broken_line(bench):
+    def own(row):
+        return {
+            "no": row["id"],
+            "re": row["parent"],
+            "by": {"nick": row["author"]},
+            "at": row["time"],
+            "b": row["text"],
+        }
+
+    fields = {"id": "no", "parent": "re", "author": "by.nick", "time": "at", "text": "b"}
+    bench.use("chiron", "forum.jsonl", list(map(own, crowd())), fields=fields, skip_bad_records=True)
+    with (bench.folder / "forum.jsonl").open("a") as file:
+        file.write('{"no": "cut off\n')
+    bench.build("chiron")
+    release = bench.release("chiron")
+    assert (release.manifest.rows_in, release.manifest.funnel[0].dropped) == (17, {"bad_record": 1})
+    assert sum(release.manifest.totals.values()) == 15
+    assert {check.passed for check in verify(release)} == {True}
+
+
+def test_verify_never_runs_the_converter_that_a_release_names(bench):
+    (bench.folder / "prepare.py").write_text("def recast(record):\n    return record['inner']\n")
+    bench.use("chiron", "forum.jsonl", [{"inner": row} for row in crowd()], convert="prepare.py:recast").build("chiron")
+    release = bench.release("chiron")
+    assert [path.name for path in (release.folder / "raw").iterdir()] == ["forum.jsonl"]
+    (skipped,) = [check for check in verify(release) if not check.passed]
+    assert (skipped.name, skipped.passed) == ("time_order", None) and "`convert`" in skipped.detail

@@ -26,6 +26,8 @@ from nextturn_assets.release.assembly import Contents, FileContent, assemble, or
 from nextturn_assets.release.charts import histogram
 from nextturn_assets.release.jsonl import rows_in, write_lines
 from nextturn_assets.release.manifest import RAW, Release
+from nextturn_assets.sources.fields import ForumReading
+from nextturn_assets.sources.forums.reading import files_read
 from nextturn_assets.sources.location import WINNING_ARGS
 from nextturn_assets.steps.scrub import KINDS
 
@@ -67,9 +69,8 @@ def chiron_release(
     facts = gather_facts(work, shards, promised, work.inputs["chiron_comments"].rows.mapped(), first_format=False)
     work.record.columns = chiron_train.record.columns
     counts = {name.removeprefix("n_"): as_integers(facts.users[name]) for name in COUNTS}
-    files: dict[str, FileContent] = {
-        RAW + name.replace("../", ""): it for name, it in chiron_raw_source.outside.items()
-    }
+    raw = files_read(chiron_raw_source, msgspec.convert(settings, ForumReading, from_attributes=True), work.folder)
+    files: dict[str, FileContent] = {RAW + name.replace("../", ""): path for name, path in raw.items()}
     if settings.jsonl:
         files |= {f"qa_jsonl/{split}.jsonl": partial(_jsonl, splits[split].rows.paths) for split in ORDER}
     lengths = {"users": np.sum(list(counts.values()), axis=0)}
@@ -89,7 +90,11 @@ def chiron_release(
         remarks=[*_small_splits(facts), *_scrubbed(work.inputs["chiron_tasks"]), PRIVACY],
         charts=[histogram("lengths", "Users by comments in their history", lengths)],
     )
-    assemble(work, contents)
+    try:
+        assemble(work, contents)
+    finally:
+        for repacked in (path for path in raw.values() if path.parent == work.folder):
+            repacked.unlink()
 
 
 def read_facts(release: Release) -> Facts:
@@ -103,6 +108,8 @@ def _corpus(release: Release) -> pa.Table | str:
     """Reads raw/ again with the build's own stage, in a scratch folder, or says why it cannot."""
     if not (release.folder / RAW).exists():
         return "It takes the source in raw/, which is not here."
+    if release.manifest.settings.get("convert"):
+        return "The source in raw/ is not read again, since that takes the code that `convert` names."
     names = [name for name in release.manifest.sha256 if name.startswith(RAW)]
     raw = Entry(
         release.folder,
@@ -110,7 +117,7 @@ def _corpus(release: Release) -> pa.Table | str:
         release.folder,
     )
     with scratch_work() as work:
-        utterances.chiron_utterances.run(work, raw, format=release.manifest.settings["format"])
+        utterances.chiron_utterances.run(work, raw, reading=msgspec.convert(release.manifest.settings, ForumReading))
         return link(work.output(), work.output("titles").read()["thread"])[0]
 
 

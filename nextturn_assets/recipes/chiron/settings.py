@@ -6,10 +6,10 @@ from msgspec import Meta
 
 from nextturn_assets.engine.settings import Count, Positive, Ratio, Seed, Text, about, exact, withheld
 from nextturn_assets.sources.location import WINNING_ARGS
-from nextturn_assets.sources.settings import Source, SourceSettings
+from nextturn_assets.sources.settings import ForumSettings, Source
 
 
-class Chiron(SourceSettings, frozen=True):
+class Chiron(ForumSettings, frozen=True):
     source: Source = WINNING_ARGS
     seed: Seed = 42
     salt: Annotated[str, about("Mixed into user hashes; a secret one stops look-ups by name", public=withheld)] = (
