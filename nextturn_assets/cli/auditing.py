@@ -1,21 +1,31 @@
 """The command that looks for leaks."""
 
-from nextturn_assets.cli.options import Call, aligned, command, dataset_argument, release_option
+from pathlib import Path
+
+import click
+
+from nextturn_assets.cli.options import PATH, Call, aligned, command, dataset_argument, release_option
 
 
 @command()
 @dataset_argument
 @release_option
-def audit(call: Call, dataset: str, release: str | None) -> None:
+@click.option("--against", type=PATH, metavar="FILE", help="Search this training file, in place of the release's text.")
+def audit(call: Call, dataset: str, release: str | None, against: Path | None) -> None:
     """Find overlap between evaluation answers and what is trained on or shown with them."""
-    from nextturn_assets.evaluation.audit import LEAKS, audit
+    from nextturn_assets.evaluation.audit import LEAKS, Exposure, audit
+    from nextturn_assets.evaluation.audit_file import TrainingFile
     from nextturn_assets.recipes.registry import recipe_named
 
     opened = call.release(dataset, release)
-    table, summary = audit(opened, recipe_named(opened.manifest.dataset).audit(opened))
-    leaks, alike = ([row for row in table.to_pylist() if (row["kind"] in LEAKS) == leak] for leak in (True, False))
+    exposure = recipe_named(opened.manifest.dataset).audit(opened)
+    file = TrainingFile(against) if against else None
+    table, summary = audit(opened, Exposure(exposure.answers, [file.place()]) if file else exposure)
+    findings, searched = table.to_pylist(), dict(file.records) if file else {}
+    leaks, alike = ([row for row in findings if (row["kind"] in LEAKS) == leak] for leak in (True, False))
     places = [(name, count, summary["runs_by_place"][name]) for name, count in summary["by_place"].items()]
     lines = [
+        *(f"Searched {count:,} records of {name}." for name, count in searched.items()),
         f"{summary['answers_with_overlap']:,} of {summary['answers']:,} answers overlap other text.",
         *aligned([("place", "answers", "by a run of 13 words"), *places], "  "),
         *aligned([(count, name) for name, count in summary["shared"].items()], "  "),
@@ -25,7 +35,7 @@ def audit(call: Call, dataset: str, release: str | None) -> None:
             "The longest; --json lists all:",
             *aligned([table.column_names, *(list(it.values()) for it in worst)], "  "),
         ]
-    call.report({**summary, "findings": leaks, "shared_rows": alike}, lines)
+    call.report({**summary, "findings": leaks, "shared_rows": alike, "searched": searched}, lines)
 
 
 COMMANDS = (audit,)

@@ -4,10 +4,15 @@ import json
 import random
 import shutil
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
-from nextturn_assets.evaluation import audit
+from nextturn_assets import NextturnError
+from nextturn_assets.evaluation import audit, audit_file
+from nextturn_assets.evaluation.audit_places import answer_table, exposure_of_tasks
+from nextturn_assets.evaluation.tasks import tasks_of
 from nextturn_assets.recipes.registry import recipe_named
 from nextturn_assets.release.manifest import Release
 from nextturn_assets.steps.overlap import RUN_WORDS
@@ -97,3 +102,59 @@ def test_the_audit_finds_what_is_planted_in_followups_and_nothing_else(sample, t
         (ids[1], "exact", "finetuning", ids[4]),
         (ids[2], "exact", "own_conversation", ids[2]),
     }
+
+
+LONG = "Élan one two three\nfour five six\n\nseven eight nine\nten eleven twelve"
+ANSWERS = answer_table([("long", "val", LONG), ("short", "val", "That is a fair point."), ("other", "val", "a " * 20)])
+
+
+def against(sample, path):
+    exposure = audit.Exposure(ANSWERS, [audit_file.TrainingFile(path).place()])
+    return {row["id"]: row["other_id"] for row in audit.audit(sample.release("chiron"), exposure)[0].to_pylist()}
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz", "a.json", "a.csv", "a.parquet"])
+def test_any_string_of_a_training_file_is_searched(sample, tmp_path, name):
+    texts = ["Nothing much to see here.", f"They said: {LONG.upper()}!", "that is a fair point"]
+    frame, path = pd.DataFrame({"n": range(3), "odd": [[{"deep": [text]}] for text in texts]}), tmp_path / name
+    if "json" in name:
+        frame.to_json(path, orient="records", lines="jsonl" in name)
+    else:
+        getattr(frame, f"to_{path.suffix[1:]}")(path)
+    assert against(sample, path) == {"long": f"{name}, record 2", "short": f"{name}, record 3"}
+
+
+def test_a_run_is_found_across_the_lines_and_stretches_of_a_text_file(sample, tmp_path, monkeypatch):
+    monkeypatch.setattr(audit_file, "STRETCH_CHARACTERS", 5)
+    (tmp_path / "a.txt").write_text(f"First.\n{LONG}\nThat is a fair point!\n", "utf-8-sig", newline="\r\n")
+    assert against(sample, tmp_path / "a.txt") == {"long": "a.txt, lines 6 to 6", "short": "a.txt, lines 7 to 7"}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.jsonl", b'{"id": "t1_a", "input_ids": [1, 2, 3]}\n', "holds no text"),
+        ("a.jsonl", b'{"text": "a"}\n{"text": \n', "line 2"),
+        ("a.txt", LONG.encode("latin-1"), "not UTF-8"),
+        ("a.jsonl", None, "does not exist"),
+    ],
+)
+def test_a_file_that_cannot_be_searched_is_never_reported_clean(sample, tmp_path, name, content, message):
+    if content:
+        (tmp_path / name).write_bytes(content)
+    with pytest.raises(NextturnError, match=message):
+        against(sample, tmp_path / name)
+
+
+def test_the_command_finds_the_answers_in_an_evaluation_split(sample):
+    release = sample.release("chiron")
+    report = sample.json("audit", "chiron", "--against", release.files("val")[0])
+    assert {row["id"] for row in report["findings"]} >= {task.id for task in tasks_of(release, "val")}
+    assert report["searched"] == {release.files("val")[0].name: 1}
+
+
+def test_a_recipe_without_places_is_audited_by_its_tasks(bench):
+    rows = [comment(f"c{user}x{n}", "post", f"user{user}", n, LONG) for user in range(3) for n in range(5)]
+    bench.use("chiron", "forum.jsonl", rows, withhold_answers=False).build("chiron")
+    _, summary = audit.audit(release := bench.release("chiron"), exposure_of_tasks(release))
+    assert (summary["answers"], summary["runs_by_place"]) == (5, {"train": 5})
