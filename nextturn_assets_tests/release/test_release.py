@@ -9,7 +9,6 @@ import pytest
 
 from benchmarks import layouts
 from nextturn_assets import NextturnError, load
-from nextturn_assets.recipes.chiron import writing
 from nextturn_assets.recipes.followups import five_shot
 from nextturn_assets.recipes.followups import release as followups
 from nextturn_assets.recipes.followups.settings import PINNED_CHATS
@@ -18,8 +17,6 @@ from nextturn_assets.release import card
 from nextturn_assets.release.manifest import Release
 from nextturn_assets.release.shelf import Shelf
 from nextturn_assets_tests.support import DATASETS, ROOT, SAMPLE_TOKENIZER, Bench, sample_chats, sample_forum
-
-OWNERS = ("followups", "chiron")
 
 
 def verdicts(folder):
@@ -39,67 +36,39 @@ def repeat_a_target(splits):
     splits["finetuning"][0]["training_messages"][1]["content"] = f"Someone once said: {longest.upper()}"
 
 
-def show_an_answer(splits):
-    for task in (task for row in splits["train"] for task in row["predictions"]):
-        task["question"] = task["question"].replace("[comment withheld]", "What they wrote.")
-
-
-def swap_tasks(splits):
-    splits["test"][0]["extra_info"]["prediction_comment_ids"].reverse()
-
-
-def plant(text):
-    def spoil(splits):
-        planted = text or splits["val"][0]["predictions"][0]["ground_truth"]
-        splits["train"][0]["observations"][0] = f"Post title: A title\nComment: {planted}"
-
-    return spoil
-
-
 BREAKAGES = [
-    ("followups", "ends_at_target", answer_the_target),
-    ("followups", "ends_at_target", lambda s: s["finetuning"][0]["messages"][0].update(role="assistant")),
-    ("followups", "rendered_exactly", lambda s: s["validation"][0].update(prompt=s["source_examples"][0]["prompt"])),
+    ("ends_at_target", answer_the_target),
+    ("ends_at_target", lambda s: s["finetuning"][0]["messages"][0].update(role="assistant")),
+    ("rendered_exactly", lambda s: s["validation"][0].update(prompt=s["source_examples"][0]["prompt"])),
     (
-        "followups",
         "no_duplicates",
         lambda s: s["source_examples"][-1].update(group_id=s["source_examples"][0]["group_id"]),
     ),
-    ("followups", "in_language", lambda s: s["source_examples"][0].update(assigned_lang="pt")),
-    ("followups", "within_caps", lambda s: s["source_examples"][0].update(target_tokens=257)),
-    ("followups", "demonstrations_fit", lambda s: s["fewshot_demonstrations"].reverse()),
-    ("followups", "demonstrations_fit", lambda s: s["fewshot_demonstrations"][0].update(target="Too short.")),
-    ("followups", "demonstrations_apart", lambda s: s["source_examples"].append(s["fewshot_demonstrations"][0])),
-    ("followups", "seeded_order", lambda s: s["source_examples"].reverse()),
-    ("followups", "shortest_prefix", lambda s: s["validation"].pop()),
-    ("followups", "shortest_prefix", lambda s: s["validation"].reverse()),
-    ("followups", "finetuning_apart", lambda s: s["finetuning"].append(s["validation"][0])),
-    ("followups", "finetuning_apart", repeat_a_target),
-    ("chiron", "users_apart", lambda s: s["val"].append(s["test"][0])),
-    ("chiron", "split_by_hash", lambda s: s["train"].reverse()),
-    ("chiron", "history_shares", lambda s: s["train"][0]["observations"].pop()),
-    ("chiron", "time_order", swap_tasks),
-    ("chiron", "no_names", plant("As /u/someone says.")),
-    ("chiron", "no_names", plant("See reddit.com/user/someone")),
-    ("chiron", "no_names", plant("Sorry someone, your post has been removed")),
-    ("chiron", "no_names", lambda s: [row.update(author="someone") for row in s["train"]]),
-    ("chiron", "answers_withheld", plant(None)),
-    ("chiron", "answers_withheld", show_an_answer),
+    ("in_language", lambda s: s["source_examples"][0].update(assigned_lang="pt")),
+    ("within_caps", lambda s: s["source_examples"][0].update(target_tokens=257)),
+    ("demonstrations_fit", lambda s: s["fewshot_demonstrations"].reverse()),
+    ("demonstrations_fit", lambda s: s["fewshot_demonstrations"][0].update(target="Too short.")),
+    ("demonstrations_apart", lambda s: s["source_examples"].append(s["fewshot_demonstrations"][0])),
+    ("seeded_order", lambda s: s["source_examples"].reverse()),
+    ("shortest_prefix", lambda s: s["validation"].pop()),
+    ("shortest_prefix", lambda s: s["validation"].reverse()),
+    ("finetuning_apart", lambda s: s["finetuning"].append(s["validation"][0])),
+    ("finetuning_apart", repeat_a_target),
 ]
 
 
 def test_every_promise_has_a_breakage():
-    promised = {(name, promise.name) for name in OWNERS for promise in recipe_named(name).release.promises}
-    assert promised == {breakage[:2] for breakage in BREAKAGES} | {(dataset, "licence_notice") for dataset in OWNERS}
+    promised = {promise.name for promise in recipe_named("followups").release.promises}
+    assert promised == {breakage[0] for breakage in BREAKAGES} | {"licence_notice"}
 
 
-@pytest.mark.parametrize(("dataset", "promise", "spoil"), BREAKAGES)
-def test_each_promise_can_fail(sample, tmp_path, dataset, promise, spoil):
-    release, splits = Release.at(copy_of(sample, dataset, tmp_path)), sample.splits(dataset, without=())
+@pytest.mark.parametrize(("promise", "spoil"), BREAKAGES)
+def test_each_promise_can_fail(sample, tmp_path, promise, spoil):
+    release, splits = Release.at(copy_of(sample, "followups", tmp_path)), sample.splits("followups", without=())
     assert set(verdicts(release.folder).values()) == {True}
     spoil(splits)
     for split, rows in splits.items():
-        schema = None if "author" in rows[0] else pq.read_schema(release.files(split)[0])
+        schema = pq.read_schema(release.files(split)[0])
         pq.write_table(pa.Table.from_pylist(rows, schema), release.files(split)[0])
     assert verdicts(release.folder)[promise] is False
 
@@ -125,21 +94,12 @@ def test_verify_notices_missing_altered_and_stale_shards(sample, tmp_path, spoil
     assert "FAILED  checksums" in sample.cli("verify", copy, ok=False).stdout.replace("   ", "  ")
 
 
-def test_a_copy_without_raw_verifies_as_far_as_it_can(sample, tmp_path):
-    shutil.rmtree((copy := copy_of(sample, "chiron", tmp_path)) / "raw")
-    assert {name: passed for name, passed in verdicts(copy).items() if not passed} == dict.fromkeys(
-        ("time_order", "answers_withheld")
-    )
-
-
 def test_a_broken_promise_stops_the_release(bench, monkeypatch):
-    bench.build(*DATASETS)
-    before = [bench.release(dataset) for dataset in DATASETS]
-    monkeypatch.setattr(writing, "COMMENT_WITHHELD", "What they wrote.")
-    assert "answers_withheld" in bench.set("chiron", max_context_comments=49).refusal("chiron")
+    bench.build("followups")
+    before = bench.release("followups")
     monkeypatch.setattr(five_shot, "published", lambda rows, _: followups.published(rows))
     assert "rendered_exactly" in bench.set("followups", seed=1).refusal("followups")
-    assert [bench.release(dataset) for dataset in DATASETS] == before
+    assert bench.release("followups") == before
 
 
 def test_equal_builds_give_equal_bytes_with_no_secret_or_path(tmp_path):

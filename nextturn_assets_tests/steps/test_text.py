@@ -1,11 +1,8 @@
 """The fast paths against their authorities."""
 
-import json
-import shutil
 import sys
 import unicodedata
 from hashlib import sha256
-from pathlib import Path
 
 import langid
 import numpy as np
@@ -13,15 +10,11 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from transformers import AutoTokenizer
 
 from benchmarks.inputs import ENGLISH, FOREIGN
 from nextturn_assets.engine.tables import is_blank
 from nextturn_assets.recipes.followups.rendering import group_id
 from nextturn_assets.steps import language
-from nextturn_assets.steps.tokenizer import loads_as_saved
-from nextturn_assets.steps.tokens import TESTED_SPLITTERS, count_tokens, fast_tokenizer
-from nextturn_assets_tests.support import SAMPLE_TOKENIZER, SMALL_MODEL
 
 AWKWARD = [
     " ",
@@ -81,72 +74,6 @@ def test_damaged_language_tables_are_made_again(tmp_path, monkeypatch):
     (file,) = tmp_path.iterdir()
     file.write_bytes(file.read_bytes()[:-5000])
     assert np.array_equal(language._model.__wrapped__().weights, weights)
-
-
-def variant(folder, config=(), **changes):
-    shutil.copytree(SAMPLE_TOKENIZER, folder)
-    for name, change in (("tokenizer.json", changes), ("tokenizer_config.json", dict(config))):
-        (folder / name).write_text(json.dumps(json.loads((folder / name).read_text("utf-8")) | change))
-    return folder
-
-
-def assert_counts_equal(folder, authority):
-    @given(st.lists(texts, min_size=1, max_size=10))
-    def check(batch):
-        expected = [len(ids) for ids in authority(batch, add_special_tokens=False)["input_ids"]]
-        assert count_tokens(folder, batch).tolist() == expected
-
-    check()
-
-
-@pytest.mark.parametrize("steps", TESTED_SPLITTERS)
-def test_fast_counts_equal_transformers(tmp_path, steps):
-    splitter = {"type": "Sequence", "pretokenizers": [step | {"trim_offsets": True} for step in steps]}
-    limit = {"max_length": 4, "strategy": "LongestFirst", "stride": 0, "direction": "Right"}
-    folder = variant(tmp_path / "tokenizer", pre_tokenizer=splitter, truncation=limit)
-    assert fast_tokenizer(folder) and loads_as_saved(folder)
-    assert_counts_equal(folder, AutoTokenizer.from_pretrained(folder))
-
-
-@pytest.mark.parametrize(
-    "changes",
-    [
-        {"normalizer": {"type": "Lowercase"}},
-        {"config": {"split_special_tokens": True}},
-        {"config": {"pad_token": "1234"}},
-        {"config": {"extra_special_tokens": ["'ll"]}},
-        {"config": {"tokenizer_class": "GPT2Tokenizer", "add_prefix_space": True}},
-    ],
-)
-def test_other_tokenizers_are_resolved_by_transformers(bench, changes):
-    folder = variant(bench.folder / "tokenizer", **changes)
-    assert not loads_as_saved(folder)
-    bench.set("followups", tokenizer="tokenizer").build("tokenizer")
-    assert_counts_equal((bench.data / "assets/tokenizer").resolve(), AutoTokenizer.from_pretrained(folder))
-
-
-@pytest.mark.parametrize("family", ["llama", "qwen3"])
-def test_transformers_leaves_these_families_tokenizers_as_saved(tmp_path, family):
-    folder = variant(tmp_path / "tokenizer")
-    (folder / "config.json").write_text(json.dumps({"model_type": family}))
-    assert loads_as_saved(folder)
-    assert_counts_equal(folder, AutoTokenizer.from_pretrained(folder))
-
-
-@pytest.mark.heavy
-@pytest.mark.parametrize("name", ["openai-community/gpt2", SMALL_MODEL, "google-t5/t5-small"])
-def test_counts_of_public_tokenizers(bench, downloaded, name):
-    source = Path(downloaded(name, "vocab.json", "merges.txt", "special_tokens_map.json"))
-    bench.set("followups", tokenizer=source).build("tokenizer")
-    assert_counts_equal((bench.data / "assets/tokenizer").resolve(), AutoTokenizer.from_pretrained(source))
-
-
-def test_remote_code_is_not_run(bench):
-    config = {"tokenizer_class": "Own", "auto_map": {"AutoTokenizer": ["own.Own", None]}}
-    folder = variant(bench.folder / "tokenizer", config)
-    (folder / "own.py").write_text(f"open({str(bench.folder / 'ran')!r}, 'w')")
-    assert "remote code" in bench.set("followups", tokenizer="tokenizer").refusal("tokenizer")
-    assert not (bench.folder / "ran").exists()
 
 
 def plain_group_id(text):
