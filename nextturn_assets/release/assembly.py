@@ -125,6 +125,10 @@ def _manifest(work: Work, contents: Contents) -> tuple[Manifest, dict[str, Path]
     ]
     libraries = {part.split()[1] for record in records.values() for part in record.parts if part.startswith("library ")}
     source = origin_of(contents.source)
+    passed_over = [name for record in records.values() for name in record.notes.get("passed_over", ())]
+    listed = ", ".join(map(card.literal, passed_over[:5])) + (
+        f" and {len(passed_over) - 5} more" * (len(passed_over) > 5)
+    )
     manifest = Manifest(
         dataset=contents.dataset,
         source=source,
@@ -137,7 +141,7 @@ def _manifest(work: Work, contents: Contents) -> tuple[Manifest, dict[str, Path]
         funnel=funnel,
         splits=splits,
         totals=dict(contents.totals),
-        remarks=list(contents.remarks),
+        remarks=[*contents.remarks, *([f"Not data, and so passed over: {listed}."] if passed_over else [])],
     )
     return manifest, files
 

@@ -8,7 +8,7 @@ from msgspec import Meta, field
 from nextturn_assets.engine.settings import Count, Positive, Seed, Text, about
 from nextturn_assets.labels import language_code
 from nextturn_assets.recipes.followups.rendering import USUAL_QUOTAS
-from nextturn_assets.sources.settings import Source, SourceSettings
+from nextturn_assets.sources.settings import ChatSettings, Source
 from nextturn_assets.steps.tokenizer import public_tokenizer
 
 COMMUNITY_ALIGNMENT = "facebook/community-alignment-dataset"
@@ -36,7 +36,7 @@ class Fewshot(msgspec.Struct, frozen=True):
             raise ValueError("min_target_words is above max_target_words")
 
 
-class Followups(SourceSettings, frozen=True):
+class Followups(ChatSettings, frozen=True):
     source: Source = PINNED_CHATS
     tokenizer: Annotated[
         Text, about('A Hub id with an optional @revision, a folder, or "sample"', public=public_tokenizer)
