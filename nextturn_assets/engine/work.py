@@ -24,7 +24,7 @@ from nextturn_assets.engine.workers import THIS_PROCESS, Workers
 
 ROW_GROUP_BYTES = 16 << 20
 TRANSIT = "transit"
-"""The kind of a table that a stage needs only while it runs."""
+"""Starts the kind of a table that a stage needs only while it runs."""
 
 
 @dataclass(frozen=True)
@@ -129,10 +129,10 @@ class Work:
         self.record.outside[name] = msgspec.structs.replace(state, path=self.cache.stored_path(path))
 
     def finish(self) -> Entry:
-        record, passing = self.record, set(self.output(TRANSIT).paths)
-        record.files = [file for file in record.files if self.folder / file.path not in passing]
-        for path in passing:
-            path.unlink()
+        record, passing = self.record, {it.path for it in self.record.files if it.path.startswith(f"_{TRANSIT}")}
+        record.files = [file for file in record.files if file.path not in passing]
+        for name in passing:
+            (self.folder / name).unlink()
         # Without the ledger: other rejections with the same rows recompute nothing downstream.
         content = {file.path: file for file in record.files if not file.path.startswith("_rejected")}
         record.digest = content_digest(record.outside or content)
