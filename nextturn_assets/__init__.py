@@ -10,8 +10,15 @@ if TYPE_CHECKING:
     from nextturn_assets.api.modelling import generate as generate
     from nextturn_assets.api.modelling import loss as loss
     from nextturn_assets.api.modelling import tasks as tasks
+    from nextturn_assets.api.scoring import compare as compare
+    from nextturn_assets.api.scoring import score as score
     from nextturn_assets.errors import NextturnError as NextturnError
+    from nextturn_assets.evaluation.answers import Answers as Answers
+    from nextturn_assets.evaluation.compare import Comparison as Comparison
     from nextturn_assets.evaluation.loss_report import LossResult as LossResult
+    from nextturn_assets.evaluation.results import Difference as Difference
+    from nextturn_assets.evaluation.results import Figure as Figure
+    from nextturn_assets.evaluation.results import Scores as Scores
     from nextturn_assets.evaluation.rouge import rouge_l as rouge_l
     from nextturn_assets.evaluation.system import System as System
 
@@ -20,6 +27,10 @@ _NAMES = {
     "api.modelling": ("generate", "loss", "tasks"),
     "evaluation.loss_report": ("LossResult",),
     "evaluation.system": ("System",),
+    "api.scoring": ("compare", "score"),
+    "evaluation.answers": ("Answers",),
+    "evaluation.compare": ("Comparison",),
+    "evaluation.results": ("Difference", "Figure", "Scores"),
     "errors": ("NextturnError",),
     "evaluation.rouge": ("rouge_l",),
 }
