@@ -71,17 +71,19 @@ def verify(call: Call, path: Path) -> None:
 @click.argument("repo")
 @click.option("--public", is_flag=True, help="Create a public repository, or upload to one.")
 @click.option("--with-raw", is_flag=True, help="Also upload raw/, which holds real user names.")
-@click.option("--dry-run", is_flag=True, help="Verify, and list what would be uploaded and deleted.")
+@click.option("--allow-personal-data", is_flag=True, help="Upload although it holds credentials or e-mail addresses.")
+@click.option("--dry-run", is_flag=True, help="Check it, and list what would be uploaded and deleted.")
 @release_option
 def publish(
-    call: Call, dataset: str, repo: str, release: str | None, public: bool, with_raw: bool, dry_run: bool
+    call: Call, dataset: str, repo: str, release: str | None, public: bool, dry_run: bool, **flags: bool
 ) -> None:
     """Upload a release to the Hugging Face Hub, in one commit."""
-    from nextturn_assets.recipes.registry import verify
-    from nextturn_assets.release.publish import publish
+    from nextturn_assets.recipes.registry import recipe_named, verify
+    from nextturn_assets.release.publish import files_to_upload, publish
 
     opened = call.release(dataset, release)
-    report = publish(opened, verify(opened), repo, public=public, with_raw=with_raw, dry_run=dry_run)
+    names = files_to_upload(opened, verify(opened), recipe_named(dataset).id_column, **flags)
+    report = publish(opened, names, repo, public=public, dry_run=dry_run)
     where = f"release {report['release']} to {repo} ({'private' if report['private'] else 'public'})"
     lines = [f"{action} {name}" for action in ("upload", "delete") for name in report[action]]
     call.report(report, [*lines, f"Would publish {where}." if dry_run else f"Published {where}."])

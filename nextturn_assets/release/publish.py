@@ -4,31 +4,42 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, errors
+from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelete, DatasetInfo, HfApi, errors
 
 from nextturn_assets.engine.promises import Check
 from nextturn_assets.errors import NextturnError, some
 from nextturn_assets.release.manifest import MANIFEST, RAW, Release
+from nextturn_assets.release.screening import personal_data_in
 from nextturn_assets.sources import hub
 
 
-def publish(
-    release: Release, checks: list[Check], repo: str, *, public: bool, with_raw: bool, dry_run: bool
-) -> dict[str, Any]:
+def files_to_upload(
+    release: Release, checks: list[Check], id_column: str, *, with_raw: bool, allow_personal_data: bool
+) -> list[str]:
+    """Refuses a release that fails its checks, or whose files hold credentials or e-mail addresses."""
     if broken := [f"{check.name}: {check.detail}" for check in checks if check.passed is False]:
         raise NextturnError(f"The release does not verify, so nothing was uploaded. {'; '.join(broken)}")
-    api, what = HfApi(), f"Cannot publish to {repo}"
     names = [name for name in (*release.manifest.sha256, MANIFEST) if with_raw or not name.startswith(RAW)]
+    if found := {} if allow_personal_data else personal_data_in(release, names, id_column):
+        lines = (f"  {kind}, in {len(places):,}: {some(places, 20)}" for kind, places in found.items())
+        remedy = "Build with `scrub = true`, which leaves raw/ as it is, or pass --allow-personal-data."
+        raise NextturnError("\n".join(["Nothing was uploaded, because rows hold personal data.", *lines, remedy]))
+    return names
 
-    def look() -> Any:
+
+def publish(release: Release, names: list[str], repo: str, *, public: bool, dry_run: bool) -> dict[str, Any]:
+    api, what = HfApi(), f"Cannot publish to {repo}"
+
+    def look() -> DatasetInfo | None:
         with suppress(errors.RepositoryNotFoundError):
             return api.dataset_info(repo)
+        return None
 
     existing = hub.call(what, look)
     if existing and not existing.private and not public:
         raise NextturnError(f"{repo} exists and is public. Pass --public to upload to it all the same.")
     present = {file.rfilename for file in existing.siblings or ()} if existing else set()
-    own = _published_before(repo, existing.sha) if MANIFEST in present else set()
+    own = _published_before(repo, str(existing.sha)) if existing and MANIFEST in present else set()
     if foreign := sorted((present - own).intersection(names)):
         raise NextturnError(
             f"{repo} holds {some(foreign)}, which nextturn did not write. Remove that, or use a new repo."
@@ -44,7 +55,7 @@ def publish(
             what, lambda: api.create_repo(repo, repo_type="dataset", private=not public, exist_ok=True)
         ).repo_id
 
-    def commit() -> Any:
+    def commit() -> CommitInfo:
         additions = [CommitOperationAdd(name, release.folder / name) for name in names]
         return api.create_commit(
             repo,
