@@ -44,6 +44,8 @@ class Record(msgspec.Struct, kw_only=True):
     notes: dict[str, Any] = {}
     checks: list[Check] = []
     charts: list[Chart] = []
+    markdown: str = ""
+    """A summary for the UI."""
     seconds: float = 0
 
 

@@ -53,6 +53,6 @@ def _compute(plan: Plan, stage: Stage, workers: Workers, progress: Progress) -> 
             remove_entry(work.folder)
             raise NextturnError("A source file changed while it was being read. Build again.")
     record.seconds = round(time.monotonic() - started, 2)
-    plan.entries[stage.name] = work.finish()
+    plan.entries[stage.name] = work.finish(is_outside=stage.kind in ("source", "release"))
     return_memory()
     progress.say(f"{stage.name}: {record.rows:,} row{'s' * (record.rows != 1)} in {record.seconds:.1f} s")

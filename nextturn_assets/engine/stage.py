@@ -31,7 +31,7 @@ class Stage:
     plugins: tuple[str, ...] = ()
     promises: tuple[Promise[Any], ...] = ()
     bound: Mapping[str, object] = field(default_factory=dict)
-    """Keyword arguments that are fixed here. They count in the fingerprint, as settings do."""
+    """Values that count in the fingerprint, as settings do. A keyword parameter of the same name receives one."""
     modules: tuple[str, ...] = ()
     """Modules whose code it is handed, and so does not import."""
 

@@ -128,14 +128,15 @@ class Work:
         state = state or FileState.of(path, "")
         self.record.outside[name] = msgspec.structs.replace(state, path=self.cache.stored_path(path))
 
-    def finish(self) -> Entry:
+    def finish(self, *, is_outside: bool = False) -> Entry:
+        """`is_outside` says that the files which the stage tracks are its result."""
         record, passing = self.record, {it.path for it in self.record.files if it.path.startswith(f"_{TRANSIT}")}
         record.files = [file for file in record.files if file.path not in passing]
         for name in passing:
             (self.folder / name).unlink()
         # Without the ledger: other rejections with the same rows recompute nothing downstream.
         content = {file.path: file for file in record.files if not file.path.startswith("_rejected")}
-        record.digest = content_digest(record.outside or content)
+        record.digest = content_digest(record.outside if is_outside else content)
         record.rows = record.rows or len(self.output())
         record.kept = record.rows if record.kept is None else record.kept
         write_json(self.folder / RECORD, record)

@@ -40,6 +40,8 @@ def metadata_of(plan: Plan, stage: Stage, computed: bool) -> Metadata:
                 for column in record.preview[0]
             ]
         )
+    if record.markdown:
+        metadata["summary"] = dg.MetadataValue.md(record.markdown)
     if record.unit:
         metadata |= _funnel(stage, record)
     if record.rejected:

@@ -16,6 +16,7 @@ from nextturn_assets.orchestration.config import config_of, overrides_in
 from nextturn_assets.project.plan import DatasetPlan
 from nextturn_assets.project.project import Project
 from nextturn_assets.release.assembly import release_in
+from nextturn_assets.release.manifest import MANIFEST
 
 WORKERS, ROWS = "nextturn_workers", "nextturn_rows"
 ADOPT_TAG = "nextturn/adopt_"
@@ -85,7 +86,7 @@ class RowLoader(dg.IOManager):
         name = context.asset_key.path[-1]
         if (entry := self._cache.current(name)) is None:
             raise dg.Failure(f"{name} has not been built. Select it too, or run `nextturn build {name}`.")
-        if "release" in entry.record.notes and entry.outside:
+        if MANIFEST in entry.outside and "release" in entry.record.notes:
             return release_in(entry).folder
         return entry.rows.read().to_pandas() if entry.rows.paths else pd.DataFrame()
 

@@ -12,8 +12,10 @@ from nextturn_assets.engine.ledgers import Fate, Ledgers, missing_ledgers
 from nextturn_assets.engine.stage import Stage
 from nextturn_assets.errors import NextturnError, unknown
 from nextturn_assets.evaluation.tasks import Dataset
+from nextturn_assets.project.answers import answers_stage
 from nextturn_assets.project.audit import audit_stage
 from nextturn_assets.project.plan import DatasetPlan
+from nextturn_assets.project.scores import report_stage, scores_stage
 from nextturn_assets.project.settings import Settings, read_table, settings_file, settings_of
 from nextturn_assets.recipes.registry import recipe_named, recipes
 from nextturn_assets.release.shelf import Shelf
@@ -50,7 +52,10 @@ class Project:
 
     def stages(self, dataset: str) -> list[Stage]:
         recipe = recipe_named(dataset)
-        return [*recipe.stages, audit_stage(recipe)]
+        answers = {name: answers_stage(recipe, name, system) for name, system in sorted(self.settings.systems.items())}
+        scores = [scores_stage(recipe, name, stage) for name, stage in answers.items()]
+        report = [report_stage(recipe, answers, scores)] if answers else []
+        return [*recipe.stages, audit_stage(recipe), *answers.values(), *scores, *report]
 
     def plan(self, dataset: str, adopt: str | None = None) -> DatasetPlan:
         return DatasetPlan(recipe_named(dataset), self.stages(dataset), self.of(dataset), self.cache, adopt)

@@ -1,17 +1,19 @@
 """The settings file: a few keys for the project, and a table for each recipe."""
 
 import os
+import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import msgspec
 from msgspec import Meta
 
 from nextturn_assets.engine.settings import Positive, Text, about
 from nextturn_assets.errors import NextturnError, unknown
+from nextturn_assets.evaluation.system import System
 from nextturn_assets.labels import plain_name
 from nextturn_assets.recipes.registry import recipe_named, recipes
 
@@ -33,10 +35,16 @@ class Settings(msgspec.Struct, frozen=True):
         None
     )
     schedule: Annotated[Cron, about("When the daemon looks upstream, as cron in UTC")] = "0 * * * *"
+    systems: Annotated[dict[str, System], about("Models, endpoints and baselines to evaluate in the graph")] = {}
 
     def __post_init__(self) -> None:
         for name in self.datasets or ():
             recipe_named(name)
+        for name, system in self.systems.items():
+            if not re.fullmatch("[a-z0-9_]+", name):
+                raise ValueError(f"the system name {name!r} may hold only letters, digits and underscores")
+            if bool(system.model) == bool(system.baseline) or (system.endpoint and not system.model):
+                raise ValueError(f"systems.{name} needs a `model` (with `endpoint` for a server), or a `baseline`")
 
 
 @cache
@@ -73,37 +81,40 @@ def settings_of(table: Mapping[str, Any], overrides: Mapping[str, object]) -> Se
         raise NextturnError(f"Impossible setting: {str(error).replace('`$.', '`')}") from None
 
 
-def section(kind: Any) -> dict[str, Any]:
+def _keys_of(kind: object, given: Iterable[str]) -> dict[str, object]:
     """The keys of a settings table with their types, or nothing for a plain value."""
-    is_table = isinstance(kind, type) and issubclass(kind, msgspec.Struct)
-    return {entry.name: entry.type for entry in msgspec.structs.fields(kind)} if is_table else {}
+    if isinstance(kind, type) and issubclass(kind, msgspec.Struct):
+        return {entry.name: entry.type for entry in msgspec.structs.fields(kind)}
+    # The user names the systems.
+    return dict.fromkeys(map(plain_name, given), System) if dict[str, System] in get_args(kind) else {}
 
 
-def _checked(table: Mapping[str, Any], kind: Any, prefix: str = "") -> dict[str, Any]:
-    known, checked = section(kind), {}
+def _checked(table: Mapping[str, Any], kind: object, prefix: str = "") -> dict[str, Any]:
+    known, checked = _keys_of(kind, table), {}
     for key, value in table.items():
         name = plain_name(key)
         if name not in known:
             raise unknown("setting", prefix + key, (prefix + name for name in known))
         if name in checked:
             raise NextturnError(f"The setting {prefix + name} is given twice.")
-        nested = section(known[name]) and isinstance(value, dict)
+        nested = isinstance(value, dict) and _keys_of(known[name], value)
         checked[name] = _checked(value, known[name], f"{prefix}{name}.") if nested else value
     return checked
 
 
-def _override(table: dict[str, Any], dotted: str, value: Any) -> None:
-    kind: Any = settings_type()
-    parent, prefix, name = {"": table}, "", ""
+def _override(table: dict[str, Any], dotted: str, value: object) -> None:
+    kind: object = settings_type()
+    parent: dict[str, Any] = {"": table}
+    prefix = name = ""
     for key in dotted.split("."):
         parent = parent.setdefault(name, {})
-        if not section(kind) or not isinstance(parent, dict):
+        if not (known := _keys_of(kind, [key])) or not isinstance(parent, dict):
             raise NextturnError(f"Cannot set {dotted}: set {prefix.rstrip('.')} as a whole.")
         (name,) = _checked({key: None}, kind, prefix)
-        kind, prefix = section(kind)[name], f"{prefix}{name}."
+        kind, prefix = known[name], f"{prefix}{name}."
     if isinstance(value, str) and not _takes_text(kind):
         value = _typed(value)
-    parent[name] = _checked(value, kind, prefix) if section(kind) and isinstance(value, dict) else value
+    parent[name] = _checked(value, kind, prefix) if isinstance(value, dict) and _keys_of(kind, value) else value
 
 
 def _takes_text(kind: object) -> bool:

@@ -11,12 +11,18 @@ from nextturn_assets.project.settings import Settings
 from nextturn_assets.recipes.registry import recipes
 
 _HEADER = "# Settings for nextturn. Paths are relative to this file; a line that is commented out shows an example.\n"
+_SYSTEM = """
+# A model, endpoint or baseline to evaluate in the graph. `nextturn build DATASET_report` runs and compares them all.
+# [systems.small]
+# model = "HuggingFaceTB/SmolLM2-135M-Instruct\""""
 
 
 def settings_text(settings: Settings) -> str:
     """With a table for each dataset or, if `datasets` is set, for each of those."""
     left_out = recipes().keys() - (settings.datasets or recipes())
-    return _HEADER + "\n".join(_lines(settings, (), left_out)) + "\n"
+    systems = (line for name, it in settings.systems.items() for line in _lines(it, ("systems", name), set()))
+    lines = [*_lines(settings, (), left_out), *(systems if settings.systems else [_SYSTEM])]
+    return _HEADER + "\n".join(lines) + "\n"
 
 
 def _lines(table: msgspec.Struct, path: tuple[str, ...], left_out: set[str]) -> Iterator[str]:
@@ -27,7 +33,7 @@ def _lines(table: msgspec.Struct, path: tuple[str, ...], left_out: set[str]) -> 
     for field in msgspec.structs.fields(table):
         meta, value = meta_of(field), values[field.name]
         example = (meta.extra or {}).get("example")
-        if field.name not in tables and (value is not None or example is not None):
+        if field.name not in (*tables, "systems") and (value is not None or example is not None):
             yield f"\n# {meta.description}."
             unset = example is not None and not value and value == getattr(type(table)(), field.name)
             yield f"# {field.name} = {toml(example)}" if unset else f"{field.name} = {toml(value)}"
