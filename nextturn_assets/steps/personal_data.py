@@ -28,9 +28,9 @@ def _follows(words: re.Pattern[str], match: Match) -> bool:
     return bool(words.search(match.string, max(0, start - 48), start))
 
 
-def _label(words: str, gap: int) -> re.Pattern[str]:
+def _label(words: str) -> re.Pattern[str]:
     """One of these words, then a few characters. The brackets of a marker such as `[phone]` make it no label."""
-    return re.compile(rf"(?<![a-z])(?:{words})(?![a-z\]])[^\d\]]{{0,{gap}}}\Z", re.IGNORECASE)
+    return re.compile(rf"(?<![a-z])(?:{words})(?![a-z\]])[^\d\]]{{0,24}}\Z", re.IGNORECASE)
 
 
 def _digits(text: str) -> str:
@@ -99,7 +99,7 @@ def _is_email(match: Match) -> bool:
     return not re.match(r":[~/]|\([\w.]{0,9}\)", match.string[match.end() : match.end() + 12])
 
 
-_ADDRESS_LABEL = _label(r"ips?|ipv4|dns|ping|host|server|nameserver|address|addr|gateway|resolver|https?", 24)
+_ADDRESS_LABEL = _label(r"ips?|ipv4|dns|ping|host|server|nameserver|address|addr|gateway|resolver|https?")
 _VERSION_LABEL = re.compile(
     r"(?:\b(?:version|ver|v|release|build|section|clause|chapter|oid)\b[^\w\n]{0,5}|[=~^<>]=|\w[^\W\d]/)\Z",
     re.IGNORECASE,
@@ -132,8 +132,11 @@ def _is_card(match: Match) -> bool:
     return digits != match["value"] or _follows(_CARD_LABEL, match) or not _follows(_OTHER_NUMBER, match)
 
 
-_CARD_LABEL = _label(r"(?:credit|debit)?card(?:number)?|visa|mastercard|amex|cc|pan", 24)
-_PHONE_LABEL = _label(r"(?:tele|cell)?phone(?:number)?|tel|mobile|cell|fax|whatsapp|(?:call|text|reach) (?:me|us)", 16)
+_CARD_LABEL = _label(r"(?:credit|debit)?card(?:number)?|visa|mastercard|amex|cc|pan")
+_PHONE_WORDS = r"(?:(?:tele|cell)?phone|tel|mobile|cell|fax|whatsapp|(?:call|text|reach) (?:me|us))"
+# Nothing else may come between, or "mobile users: 1200000" would be a telephone number.
+_FILLER = r"(?:[^a-z\d\]]|number|num|nr|no|is|at|on|value)"
+_PHONE_LABEL = re.compile(rf"(?<![a-z]){_PHONE_WORDS}{_FILLER}{{0,12}}\Z", re.IGNORECASE)
 _OTHER_NUMBER = re.compile(
     r"(?:(?:(?<![a-z])(?:id|isbn|order|invoice|ticket|serial|sku|part|tracking|ref|doi|seed)|(?-i:Id|ID))"
     r"(?: number| no)?(?: is)?\W{0,5}|\d,? |[$€£=#\[] ?)\Z",
@@ -164,7 +167,8 @@ def _is_labelled_phone(match: Match) -> bool:
     if value.count("(") != value.count(")") or value.count(".") in (1, 3) or _DATE.match(value):
         return False
     count = len(_digits(value))
-    if value.startswith("0") and 10 <= count <= 11 and re.fullmatch(r"0[1-9]\d{0,3}(?: \d{2,6}){1,4}", value):
+    # Many countries' numbers start with 0, which no amount does.
+    if 10 <= count <= 11 and re.fullmatch(r"0[1-9]\d{0,3}(?:(?: \d{2,6}){1,4}|-\d{3,4}-\d{4})", value):
         return _follows(_PHONE_LABEL, match) or not _follows(_OTHER_NUMBER, match)
     return 7 <= count <= 13 and _follows(_PHONE_LABEL, match) and not _follows(_OTHER_NUMBER, match)
 
@@ -241,10 +245,10 @@ RULES = (
     ),
     Rule(
         "phone",
-        r"(?i:phone|tel|mobile|cell|fax|whatsapp|(?:call|text|reach) (?:me|us))\D{0,23}\d(?:[ ().-]*\d){6}"
-        r"|\b0[1-9]\d{0,3} \d\d[\d ]{4}",
+        rf"(?i:{_PHONE_WORDS}{_FILLER}*)\d(?:[ ().-]*\d){{6}}"
+        r"|\b0[1-9]\d{0,3}(?: \d\d[\d ]{4}|-\d{3,4}-\d{4})",
         rf"(?=[\d(][\d ().-]{{6}}){_NUMBER_START}"
-        rf"(?P<value>\(?\d{{1,13}}+(?:(?:[ .-]|\) ?)\d{{2,8}}+){{0,4}}){_NUMBER_END}",
+        rf"(?P<value>\(?\d{{1,13}}+(?:(?:[ .-]|\) ?)\d{{1,8}}+){{0,4}}){_NUMBER_END}",
         _is_labelled_phone,
     ),
 )
