@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+from dataclasses import replace
 from hashlib import sha256
 
 import pyarrow as pa
@@ -10,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from nextturn_assets import NextturnError
+from nextturn_assets.evaluation.audit import audit
 from nextturn_assets.recipes.turns import conversations, rows
 from nextturn_assets.recipes.turns.recipe import RECIPE, SAMPLE_FILE
 from nextturn_assets.release.manifest import Release
@@ -156,6 +158,16 @@ def test_an_evaluated_turn_with_a_run_in_a_training_message_or_profile_is_contex
     assert (found["fine"]["split"], found["fine"]["task_turns"]) == ("validation", [2])
     with pytest.raises(NextturnError, match="nothing with the id"):
         awkward.why("turns", "leaky:5")
+
+
+def test_the_audit_sees_the_tasks_and_finds_a_run_only_where_one_is(awkward):
+    release = awkward.release("turns")
+    exposure = RECIPE.audit(release)
+    assert {"id": "leaky:3", "split": "test", "text": RUN.partition(" ")[2]} in exposure.answers.to_pylist()
+    assert not audit(release, exposure)[1]["runs_by_place"].get("train")
+    planted = pa.table({"id": ["a", "b"], "split": ["test"] * 2, "text": [RUN, prose(4, 13)]})
+    found, summary = audit(release, replace(RECIPE.audit(release), answers=planted))
+    assert (summary["runs_by_place"], set(found["other_id"].to_pylist())) == ({"train": 2}, {"trained"})
 
 
 def test_no_raw_user_id_or_address_reaches_the_release_or_a_preview(awkward):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from nextturn_assets.engine.settings import SAMPLE
 from nextturn_assets.recipes.recipe import Recipe
+from nextturn_assets.recipes.turns.audit import exposure
 from nextturn_assets.recipes.turns.conversations import turns_conversations, turns_in_language, turns_scrubbed
 from nextturn_assets.recipes.turns.duplicates import turns_without_copies, turns_without_near_duplicates
 from nextturn_assets.recipes.turns.facts import read_facts
@@ -44,5 +45,6 @@ RECIPE = Recipe(
     rows_are="conversations",
     facts=read_facts,
     why=why,
+    audit=exposure,
     sample={"source": SAMPLE, "validation_ratio": 0.15, "test_ratio": 0.15},
 )
