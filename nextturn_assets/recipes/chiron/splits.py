@@ -32,7 +32,7 @@ from nextturn_assets.engine.work import Published, Tables, Work
 from nextturn_assets.recipes.chiron import template
 from nextturn_assets.recipes.chiron.withholding import withhold
 
-SHARD_BYTES = 16 << 20
+SHARD_BYTES = 10 << 20
 _DROPPED = "replies_to_or_quotes_answer"
 
 
@@ -56,7 +56,7 @@ def chiron_train(
     withhold_answers: bool,
     output: Output,
 ) -> None:
-    tasks = _tasks_of(chiron_tasks, "train")
+    tasks, rows = _tasks_of(chiron_tasks, "train")
     user, hashes = codes_of(tasks["user_id_hash"])
     predicted = _has_role(tasks, "prediction")
     lost_a_line = np.isin(as_integers(tasks["text"]), as_integers(chiron_withheld.rows.read(["text"])["text"]))
@@ -65,34 +65,37 @@ def chiron_train(
     needed = min_predictions - np.bincount(user[predicted & ~touching], minlength=len(hashes))
     earlier_users = offsets_of(np.bincount(user[touching], minlength=len(hashes)))
     dropped = touching & (np.cumsum(touching) - earlier_users[user] > needed[user])
-    _write_users(work, tasks.filter(~dropped), chiron_tasks.tables("texts"), chiron_withheld.rows, output)
+    _write_users(work, chiron_tasks, rows[~dropped], chiron_withheld.rows, output)
     work.save(rejected=ledger(tasks["comment_id"].filter(dropped), _DROPPED))
     work.record.kept = len(chiron_tasks.rows) - int(dropped.sum())
 
 
 @stage(row="a val user, with their observations and tasks", libraries=["pyarrow"])
 def chiron_val(work: Work, chiron_tasks: Entry, *, output: Output) -> None:
-    _write_users(work, _tasks_of(chiron_tasks, "val"), chiron_tasks.tables("texts"), None, output)
+    _write_users(work, chiron_tasks, _tasks_of(chiron_tasks, "val")[1], None, output)
 
 
 @stage(row="a test user, with their observations and tasks", libraries=["pyarrow"])
 def chiron_test(work: Work, chiron_tasks: Entry, *, output: Output) -> None:
-    _write_users(work, _tasks_of(chiron_tasks, "test"), chiron_tasks.tables("texts"), None, output)
+    _write_users(work, chiron_tasks, _tasks_of(chiron_tasks, "test")[1], None, output)
 
 
-def _tasks_of(chiron_tasks: Entry, split: str) -> pa.Table:
+def _tasks_of(chiron_tasks: Entry, split: str) -> tuple[pa.Table, Ints]:
+    """A split's tasks, which stand together, and their positions."""
     tasks = chiron_tasks.rows.mapped()
-    return tasks.filter(pc.equal(tasks["split"], split))
+    rows = np.flatnonzero(pc.equal(tasks["split"], split))
+    return tasks.slice(rows[0], len(rows)), rows
 
 
 def _has_role(tasks: pa.Table, role: str) -> Mask:
     return np.asarray(pc.equal(tasks["role"], role))
 
 
-def _write_users(work: Work, tasks: pa.Table, texts: Shards, withheld: Shards | None, output: Output) -> None:
-    shards = list(_whole_users(tasks, texts))
-    picks = gather(work, texts, list(map(_text_numbers, shards)), ["text"])
-    work.map(_users, list(zip(shards, picks, strict=True)), withheld=withheld, output=output)
+def _write_users(work: Work, chiron_tasks: Entry, rows: Ints, withheld: Shards | None, output: Output) -> None:
+    tasks, texts = chiron_tasks.rows.mapped(), chiron_tasks.tables("texts")
+    shards, numbers = list(_whole_users(tasks, rows, texts)), tasks.select(["text", "title", "post", "path"])
+    picks = gather(work, texts, [_text_numbers(numbers.take(shard)) for shard in shards], ["text"])
+    work.map(_users, list(zip(shards, picks, strict=True)), source=chiron_tasks.rows, withheld=withheld, output=output)
 
 
 def _text_numbers(tasks: pa.Table) -> Ints:
@@ -101,15 +104,15 @@ def _text_numbers(tasks: pa.Table) -> Ints:
     return numbers[run_starts(numbers) & (numbers >= 0)]
 
 
-def _whole_users(tasks: pa.Table, texts: Shards) -> Iterator[pa.Table]:
+def _whole_users(tasks: pa.Table, rows: Ints, texts: Shards) -> Iterator[Ints]:
     """Cut by the size of the text that they show, so that deep threads cost no more memory than shallow ones."""
     sizes = np.append(as_integers(texts.read(["bytes"])["bytes"]), 0)
     weights = sum(sizes[as_integers(tasks[name])] for name in ("text", "title", "post"))
     above = offsets_of(sizes[as_integers(pc.list_flatten(tasks["path"]))])
     weights += np.diff(above[offsets_of(list_lengths(tasks["path"]))])
-    starts = offsets_of(np.bincount(codes_of(tasks["user_id_hash"])[0]))
-    for users in runs_by_weight(np.diff(offsets_of(weights)[starts]), SHARD_BYTES):
-        yield tasks.take(np.arange(starts[users.start], starts[users.stop]))
+    starts = offsets_of(np.bincount(codes_of(tasks["user_id_hash"].take(rows))[0]))
+    for users in runs_by_weight(np.diff(offsets_of(weights[rows])[starts]), SHARD_BYTES):
+        yield rows[starts[users.start] : starts[users.stop]]
 
 
 @dataclass(frozen=True)
@@ -148,9 +151,9 @@ class _Shown:
         return pa.StructArray.from_arrays([as_array(questions), truths], ["question", "ground_truth"])
 
 
-def _users(shard: tuple[pa.Table, Pick], withheld: Shards | None, output: Output) -> Tables:
-    tasks = shard[0]
-    shown, split = _Shown.read(*shard, withheld), tasks["split"][0].as_py()
+def _users(shard: tuple[Ints, Pick], source: Shards, withheld: Shards | None, output: Output) -> Tables:
+    tasks = source.take(shard[0])
+    shown, split = _Shown.read(tasks, shard[1], withheld), tasks["split"][0].as_py()
     user, hashes = codes_of(tasks["user_id_hash"])
     observed, held = _has_role(tasks, "observation"), _has_role(tasks, "held_out") & (split == "train")
     predicted = ~observed & ~held

@@ -26,7 +26,7 @@ def link(utterances: Shards, titled: Column) -> tuple[pa.Table, pa.Array, pa.Tab
     `parent` and `thread` are row numbers. A number past the last row stands for an id that the source lacks,
     and a parent of -1 for none. `titled` lists ids that are known to be posts.
     """
-    rows = utterances.read(NARROW)
+    rows = utterances.mapped().select(NARROW)
     standing = _standing(utterances, rows)
     repeated = ledger(rows["id"].take(np.delete(np.arange(len(rows)), standing)), "repeated_id")
     rows = with_columns(rows.take(standing) if repeated else rows, position=standing)

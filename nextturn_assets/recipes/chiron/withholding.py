@@ -18,6 +18,7 @@ from nextturn_assets.engine.tables import (
     offsets_of,
     ranks_within,
     read_shard,
+    runs_by_weight,
     text_bytes,
 )
 from nextturn_assets.engine.work import Tables, Work
@@ -27,6 +28,7 @@ from nextturn_assets.steps.overlap import RUN_WORDS, RunSet, hashes_of, runs_of,
 from nextturn_assets.steps.words import Hashes, Words, hash_words, split_lines
 
 OPENING_LENGTH = 40
+BATCH_BYTES = 2 << 20
 WHOLE_TEXT = -1
 """In place of a line's number: the text is an answer."""
 _MARKERS = pa.array([QUOTE_WITHHELD, f"{QUOTE_WITHHELD}\n"], pa.binary())
@@ -86,13 +88,20 @@ class Lines:
 
     def repeating(self, answers: RunSet) -> Mask:
         """The lines that a run of an answer touches, and those that are a short answer or a part of one."""
-        by_line = hash_words(self.lines)
-        by_text = by_line.joined(self.firsts)
-        starts = answers.find(by_text).places
-        opened = np.bincount(by_line.texts_at(starts), minlength=len(by_line) + 1)
-        closed = np.bincount(by_line.texts_at(starts + RUN_WORDS - 1) + 1, minlength=len(by_line) + 1)
-        repeating = (np.cumsum(opened - closed)[:-1] > 0) | np.repeat(_equal(by_text, answers), np.diff(self.firsts))
-        return (repeating | _equal(by_line, answers)) & (by_line.counts > 0)
+        sizes, batches = np.diff(text_bytes(self.lines)[1][self.firsts]), [np.zeros(0, dtype=bool)]
+        for texts in runs_by_weight(sizes, BATCH_BYTES):
+            firsts = self.firsts[texts.start : texts.stop + 1]
+            batches.append(_repeating(hash_words(self.lines[firsts[0] : firsts[-1]]), firsts - firsts[0], answers))
+        return np.concatenate(batches)
+
+
+def _repeating(lines: Words, firsts: Ints, answers: RunSet) -> Mask:
+    texts = lines.joined(firsts)
+    starts = answers.find(texts).places
+    opened = np.bincount(lines.texts_at(starts), minlength=len(lines) + 1)
+    closed = np.bincount(lines.texts_at(starts + RUN_WORDS - 1) + 1, minlength=len(lines) + 1)
+    touched = np.cumsum(opened - closed)[:-1] > 0
+    return (touched | _equal(lines, answers) | np.repeat(_equal(texts, answers), np.diff(firsts))) & (lines.counts > 0)
 
 
 def _equal(texts: Words, answers: RunSet) -> Mask:
