@@ -91,7 +91,7 @@ def chiron_tasks(
     shards = [shard for kind in texts for shard in kind.by_shard()]
     work.map(_gather, shards, members=Members(names.to_pylist()), scrub=scrub)
     if scrub:
-        work.record.notes["scrubbed"] = tally(work.output("scrubbed").read()["kind"])
+        work.record.notes["scrubbed"] = tally(work.output("transit_scrubbed").read()["kind"])
 
     posters, gone = np.where(posts >= 0, authors[posts], -1), np.asarray(pc.is_in(names, pa.array(sorted(GONE))))
     tasks = with_columns(
@@ -153,7 +153,7 @@ def _gather(texts: _Texts, members: Members, scrub: bool) -> Tables:
     if texts.prepare:
         column = pa.array(list(map(texts.prepare, column.to_pylist())), pa.string())
     if scrub:
-        column, tables["scrubbed"] = scrubbing.scrub(column)
+        column, tables["transit_scrubbed"] = scrubbing.scrub(column)
     mentions = pc.match_substring_regex(column, "@")
     if mentions.true_count:
         masked = [mask_members(text, members) for text in column.filter(mentions).to_pylist()]

@@ -82,10 +82,11 @@ def gather_facts(
     shards = [(split, path) for split, paths in files.items() for path in paths]
     if settings.withhold_answers and not first_format:
         work.map(_hash_answers, shards)
-    work.save(answer_set=RunSet.of(map(read_shard, work.output("answer_hashes").paths)).table)
+    work.save(transit_answer_set=RunSet.of(map(read_shard, work.output("transit_answer_hashes").paths)).table)
     members = Members([] if isinstance(source, str) else pc.unique(source["author"]).to_pylist())
-    work.map(_examine, shards, answers=work.output("answer_set"), members=members)
-    return Facts(work.output("users").read(), work.output("tasks").read(), files, settings, first_format, source)
+    work.map(_examine, shards, answers=work.output("transit_answer_set"), members=members)
+    users, tasks = (work.output(kind).read() for kind in ("transit_users", "transit_tasks"))
+    return Facts(users, tasks, files, settings, first_format, source)
 
 
 def answer_column(split: str) -> str:
@@ -94,20 +95,20 @@ def answer_column(split: str) -> str:
 
 def answers_in(split: str, path: Path) -> Column:
     """Read without their questions, which are most of the file."""
-    tasks = read_shard(path, [f"{answer_column(split)}.list.element.ground_truth"]).column(0)
+    column = answer_column(split)
+    tasks = read_shard(path, [f"{column}.list.element.ground_truth"])[column]
     return pc.struct_field(pc.list_flatten(tasks), "ground_truth")
 
 
 def _hash_answers(shard: tuple[str, Path]) -> Tables:
-    return {"answer_hashes": answer_hashes(own_words_of(answers_in(*shard)))}
+    return {"transit_answer_hashes": answer_hashes(own_words_of(answers_in(*shard)))}
 
 
 def _examine(shard: tuple[str, Path], answers: Shards, members: Members) -> Tables:
     split, table, answer_set = shard[0], read_shard(shard[1]), RunSet(answers.mapped())
     info = pa.Table.from_struct_array(table["extra_info"])
-    sound = np.asarray(pc.equal(table["split"], split)) & (
-        ("held_out_predictions" in table.schema.names) == (split == "train")
-    )
+    sound = np.asarray(pc.equal(table["split"], split)).copy()
+    sound &= ("held_out_predictions" in table.column_names) == (split == "train")
     sound &= list_lengths(table["observations"]) == as_integers(info["n_observations"])
     sound &= sum(as_integers(info[count]) for count in COUNTS) == as_integers(info["n_comments"])
     flags = {name: np.zeros(len(table), dtype=bool) for name in ("mentions", "tags", "repeats_answer")}
@@ -141,7 +142,10 @@ def _examine(shard: tuple[str, Path], answers: Shards, members: Members) -> Tabl
 
     plain = np.full(len(table), set(table.column_names) <= _COLUMNS and set(info.column_names) <= _INFO)
     users = with_columns(info.select(["user_id_hash", *COUNTS]), split=pa.repeat(split, len(table)))
-    return {"users": with_columns(users, sound=sound, plain=plain, **flags), "tasks": pa.concat_tables(tasks)}
+    return {
+        "transit_users": with_columns(users, sound=sound, plain=plain, **flags),
+        "transit_tasks": pa.concat_tables(tasks),
+    }
 
 
 def _holding(texts: pa.Array, *patterns: str) -> Ints:

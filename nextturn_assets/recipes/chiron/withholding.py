@@ -43,19 +43,19 @@ def chiron_withheld(work: Work, chiron_tasks: Entry, *, withhold_answers: bool) 
         return
     texts = chiron_tasks.tables("texts")
     work.map(_read_answers, texts.paths)
-    work.save(answer_set=RunSet.of([work.output("answer_hashes").mapped()]).table)
-    work.map(_search_train, list(zip(texts.paths, texts.starts, strict=False)), answers=work.output("answer_set"))
+    work.save(transit_answer_set=RunSet.of([work.output("transit_answer_hashes").mapped()]).table)
+    numbered = list(zip(texts.paths, texts.starts, strict=False))
+    work.map(_search_train, numbered, answers=work.output("transit_answer_set"))
 
-    openings = work.output("openings").read()
+    # The lines' openings are far fewer than the answers' stretches of that length, so it is they that make the set.
+    openings = work.output("transit_openings").read()
     opening_set = RunSet.of([hashes_of(np.asarray(openings["hash"]), np.arange(len(openings)))])
-    work.save(opening_set=opening_set.table)
-    work.map(_search_answers, work.output("own_words").paths, openings=work.output("opening_set"))
-    _, quoted = opening_set.answers_at(np.unique(as_integers(work.output("quoted").read()["row"])))
-    quotes = _withheld(
-        as_integers(openings["text"])[quoted], as_integers(openings["line"])[quoted], "opening_in_answer"
-    )
+    work.save(transit_opening_set=opening_set.table)
+    work.map(_search_answers, work.output("transit_own_words").paths, openings=work.output("transit_opening_set"))
+    _, quoted = opening_set.answers_at(np.unique(as_integers(work.output("transit_quoted").read()["row"])))
+    owners, lines = (as_integers(openings[name])[quoted] for name in ("text", "line"))
 
-    found = pa.concat_tables([work.output("found").read(), quotes])
+    found = pa.concat_tables([work.output("transit_found").read(), _withheld(owners, lines, "opening_in_answer")])
     _, firsts = np.unique(as_integers(found["text"]) << 32 | as_integers(found["line"]) + 1, return_index=True)
     work.save(rows=found.take(firsts))
 
@@ -115,7 +115,10 @@ def _read_answers(path: Path) -> Tables:
     texts = read_shard(path)
     answers = texts.filter(pc.and_not(texts["is_answer"], texts["is_post"]))
     own = own_words_of(answers["text"])
-    return {"own_words": pa.table({"thread": answers["thread"], "text": own}), "answer_hashes": answer_hashes(own)}
+    return {
+        "transit_own_words": pa.table({"thread": answers["thread"], "text": own}),
+        "transit_answer_hashes": answer_hashes(own),
+    }
 
 
 def _search_train(shard: tuple[Path, int], answers: Shards) -> Tables:
@@ -138,15 +141,15 @@ def _search_train(shard: tuple[Path, int], answers: Shards) -> Tables:
     full = np.asarray(pc.and_not(pc.equal(pc.utf8_length(openings), OPENING_LENGTH), pc.ends_with(openings, "\n")))
     hashes = _stretches(openings.filter(full), as_integers(texts["thread"])[owners[full]])
     return {
-        "found": pa.concat_tables(found),
-        "openings": pa.table({"text": first + owners[full], "line": numbers[full], "hash": hashes}),
+        "transit_found": pa.concat_tables(found),
+        "transit_openings": pa.table({"text": first + owners[full], "line": numbers[full], "hash": hashes}),
     }
 
 
 def _search_answers(path: Path, openings: Shards) -> Tables:
     answers = read_shard(path)
     _, rows = RunSet(openings.mapped()).look_up(_stretches(answers["text"], as_integers(answers["thread"])))
-    return {"quoted": pa.table({"row": np.unique(rows)})}
+    return {"transit_quoted": pa.table({"row": np.unique(rows)})}
 
 
 def _stretches(texts: Column, threads: Ints) -> Hashes:
