@@ -25,7 +25,7 @@ def audit(call: Call, dataset: str, release: str | None, against: Path | None) -
     leaks, alike = ([row for row in findings if (row["kind"] in LEAKS) == leak] for leak in (True, False))
     places = [(name, count, summary["runs_by_place"][name]) for name, count in summary["by_place"].items()]
     lines = [
-        *(f"Searched {count:,} records of {name}." for name, count in searched.items()),
+        *(f"Searched {name}: {count:,} record{'s' * (count != 1)}." for name, count in searched.items()),
         f"{summary['answers_with_overlap']:,} of {summary['answers']:,} answers overlap other text.",
         *aligned([("place", "answers", "by a run of 13 words"), *places], "  "),
         *aligned([(count, name) for name, count in summary["shared"].items()], "  "),

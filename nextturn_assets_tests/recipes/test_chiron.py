@@ -4,6 +4,7 @@ import zipfile
 from collections import Counter
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from benchmarks import layouts, usual_chiron
@@ -11,8 +12,9 @@ from benchmarks.inputs import write_forum
 from benchmarks.measure import differing_splits
 from nextturn_assets.engine import gather
 from nextturn_assets.engine.tables import read_shard
+from nextturn_assets.engine.work import scratch_work
 from nextturn_assets.evaluation.tasks import tasks_of
-from nextturn_assets.recipes.chiron import splits
+from nextturn_assets.recipes.chiron import splits, threads, withholding
 from nextturn_assets.recipes.chiron.cleaning import clean, post_body
 from nextturn_assets.recipes.registry import verify
 from nextturn_assets.sources import pieces
@@ -129,6 +131,25 @@ def test_of_repeated_ids_the_longest_stands_in_any_order(bench):
     bench.use("chiron", "forum.jsonl", [*crowd(), *copies]).build("chiron")
     assert every_task(bench)["z"].target == "Long text b."
     assert bench.release("chiron").manifest.funnel[1].dropped["repeated_id"] == 499
+
+
+def test_exact_copies_are_settled_without_reading_their_text():
+    copies = pa.table(dict.fromkeys(threads.NARROW, ["same"] * 50_000) | {"text_hash": [7] * 50_000})
+    with scratch_work() as work:
+        work.save(rows=copies.append_column("text", pa.nulls(len(copies), pa.string())))
+        rows, _, repeated = threads.link(work.output(), pa.array([], pa.string()))
+    assert (len(rows), len(repeated)) == (1, 49_999)
+
+
+def test_a_thread_across_many_shards_has_each_text_searched_once(bench, monkeypatch):
+    searched, stretches = [], withholding._stretches
+    monkeypatch.setattr(
+        withholding, "_stretches", lambda texts, *rest: searched.extend(texts) or stretches(texts, *rest)
+    )
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 1 << 13)
+    rows = [row | {"text": f"{row['id']} has more than forty characters of text to its name."} for row in crowd(100)]
+    bench.use("chiron", "forum.jsonl", rows, **DEFAULT_CHIRON).build("chiron")
+    assert len(searched) == len(set(searched)) > 400
 
 
 def test_no_name_reaches_the_splits(sample):
