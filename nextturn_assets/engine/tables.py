@@ -67,7 +67,8 @@ class Shards:
 
 def read_shard(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
     if path.suffix == ".parquet":
-        return pq.ParquetFile(path).read(columns)
+        # Each reader thread would keep memory of its own, in every worker.
+        return pq.ParquetFile(path, pre_buffer=False).read(columns, use_threads=False)
     if columns is None:
         return _mapped(path)
     with pa.OSFile(str(path)) as file:
