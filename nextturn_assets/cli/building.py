@@ -1,6 +1,5 @@
 """Commands that build and operate a project."""
 
-import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,52 +8,13 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from nextturn_assets.cli.options import PATH, Call, aligned, command, nearby
+from nextturn_assets.cli.options import Call, aligned, command, nearby
 from nextturn_assets.errors import NextturnError
 
 if TYPE_CHECKING:
     from nextturn_assets.api.building import BuildResult
     from nextturn_assets.project.project import Project
     from nextturn_assets.release.manifest import Release
-
-
-@command()
-@click.argument("folder", type=PATH, default="nextturn-demo")
-def demo(call: Call, folder: Path) -> None:
-    """Build every dataset from its invented sample, offline, in a folder of their own."""
-    from nextturn_assets.api.building import build_project
-    from nextturn_assets.project.project import Project, sample_settings
-    from nextturn_assets.project.settings import settings_of
-    from nextturn_assets.project.template import settings_text
-
-    file = folder.absolute() / "nextturn.toml"
-    project = Project(settings_of({}, sample_settings() | call.overrides), file.parent)
-    text = "# Written by `nextturn demo`.\n" + settings_text(project.settings)
-    if not file.exists():
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text, encoding="utf-8")
-    elif not file.read_bytes().startswith(text.partition("\n")[0].encode()):
-        raise NextturnError(f"{folder} holds a project that is not the demo. Name another folder.")
-    os.environ.pop("DAGSTER_HOME", None)  # the demo stays out of a real history
-    result = build_project(project)
-
-    from nextturn_assets.evaluation.score import score
-    from nextturn_assets.evaluation.tasks import tasks_of
-    from nextturn_assets.recipes.chiron.recipe import SAMPLE_FOLDER
-
-    task = next(iter(tasks_of(project.open("followups"), "source_examples")))
-    scored = score(project.open("chiron"), "val", SAMPLE_FOLDER / "answers.jsonl")
-    lines = [
-        *_summary(project, result),
-        f"A followups row, {task.id}:\n\n{task.prompt}\n\nIts target: {task.target}\n",
-        f"The sample's answers to chiron's {scored['tasks']} val tasks score ROUGE-L F1 {scored['rouge_l_f1']:.3f}.\n",
-        f"Next: cd {folder}, then `nextturn status`, `nextturn why followups {task.id}` or `nextturn ui`.",
-    ]
-    call.report(
-        _outcome(project, result)
-        | {"row": {"id": task.id, "prompt": task.prompt, "target": task.target}, "score": scored},
-        lines,
-    )
 
 
 @command()
@@ -71,7 +31,7 @@ def build(call: Call, targets: tuple[str, ...], upstream: bool) -> None:
         if name in (*result.computed, *result.cached)
     ]
     counts = f"{len(result.computed)} assets computed, {len(result.cached)} cached."
-    call.report(_outcome(call.project, result), [*_summary(call.project, result), *assets, counts])
+    call.report(outcome(call.project, result), [*summary(call.project, result), *assets, counts])
 
 
 def _releases(project: "Project", result: "BuildResult") -> Iterator[tuple["Release", Path]]:
@@ -81,7 +41,7 @@ def _releases(project: "Project", result: "BuildResult") -> Iterator[tuple["Rele
         yield project.open(dataset, folder), link if link.resolve() == folder else folder
 
 
-def _outcome(project: "Project", result: "BuildResult") -> dict[str, object]:
+def outcome(project: "Project", result: "BuildResult") -> dict[str, object]:
     releases = {}
     for release, path in _releases(project, result):
         manifest = msgspec.to_builtins(release.manifest)
@@ -91,7 +51,7 @@ def _outcome(project: "Project", result: "BuildResult") -> dict[str, object]:
     return {"computed": result.computed, "cached": result.cached, "releases": releases}
 
 
-def _summary(project: "Project", result: "BuildResult") -> Iterator[str]:
+def summary(project: "Project", result: "BuildResult") -> Iterator[str]:
     from nextturn_assets.recipes.registry import recipe_named
 
     for release, path in _releases(project, result):
@@ -161,4 +121,4 @@ def ui(call: Call, port: int) -> None:
     sys.exit(serve(project, settings_file(call.config), call.overrides, port))
 
 
-COMMANDS = (demo, build, status, clean, ui)
+COMMANDS = (build, status, clean, ui)

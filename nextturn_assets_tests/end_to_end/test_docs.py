@@ -91,7 +91,7 @@ def test_the_demo_scores_its_answers_and_spares_a_real_project(bench):
     assert "exists" in bench.cli("init", ok=False).stderr
     report = bench.json("demo")
     assert report["score"]["missing"] == 0 and report["score"]["rouge_l_f1"] > 0
-    assert not bench.data.exists()
+    assert "own_similar" in (bench.folder / report["report"]).read_text("utf-8") and not bench.data.exists()
 
 
 @pytest.mark.heavy
