@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 from random import Random
 
 import numpy as np
@@ -47,6 +48,23 @@ def excerpt(text, count, rng):
     return " ".join(words[start : start + count])
 
 
+def with_phrases(text, source, every, rng):
+    """Puts a few words in a row from `source` inside the text, once in so many words."""
+    words = text.split(" ")
+    return " ".join(word + f" {excerpt(source, rng.randint(2, 4), rng)}" * (rng.random() < 1 / every) for word in words)
+
+
+def echoing(candidates, task, share):
+    """The candidate whose share of word pairs from the prompt is nearest to `share`."""
+    shown = set(pairwise(words_of(" ".join([*task.history, task.question]))))
+
+    def distance(text):
+        pairs = list(pairwise(words_of(text)))
+        return abs(sum(pair in shown for pair in pairs) / max(1, len(pairs)) - share)
+
+    return min(candidates, key=distance)
+
+
 def surface(texts):
     marks = [[np.log1p(len(text)), text[:1].islower(), *(np.log1p(text.count(it)) for it in ".,?\n")] for text in texts]
     return np.array(marks, float)
@@ -88,6 +106,13 @@ def cheats(tasks, training, seed=0):
         "the same, with the prompt's words": with_prompt_words(retrieved, 0.25),
         "the same, spliced with the prompt": each(lambda a, b: f"{excerpt(a, 8, rng)} {b}", previous, retrieved),
         "the training reply nearest to the prompt": on_topic,
+        "the nearest reply, with phrases of their last message": each(
+            lambda a, b: with_phrases(a, b, 15, rng), retrieved, own
+        ),
+        "the neighbour that echoes the prompt as people do": [
+            echoing([replies[it] for it in nearest], task, rng.uniform(0, 0.4))
+            for task, nearest in zip(tasks, neighbours, strict=True)
+        ],
         "eight neighbours' commonest words": each(" ".join, consensus),
         "the nearest reply, with those words": each(lambda a, b: grafted(a, b, 0.5, rng), retrieved, consensus),
     }
@@ -95,6 +120,8 @@ def cheats(tasks, training, seed=0):
     found["a mixture of retrievals and their last message"] = mixed(
         found["a mixture of both retrievals"], own, 0.15, rng
     )
+    realistic = [found[name] for name in found if "nearest" in name or "echoes" in name]
+    found["a mixture of all retrievals"] = each(lambda *texts: rng.choice(texts), *realistic)
     found["a mixture of all these"] = each(lambda *texts: rng.choice(texts), *found.values())
     return found
 

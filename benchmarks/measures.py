@@ -2,8 +2,11 @@
 
 import argparse
 import time
+from collections import defaultdict
 from importlib import import_module
-from itertools import groupby, islice, pairwise
+from itertools import chain, islice, pairwise
+from random import Random
+from statistics import mean
 
 from benchmarks.cheats import cheats, degradations
 from benchmarks.measure import row
@@ -41,15 +44,18 @@ def thread_of(task):
     return task.row if task.grows else task.question.partition("\n")[0]
 
 
-def evidence(release, options):
-    """The tasks are those after which the person wrote again in the same thread. Cheats draw on the other threads."""
-    everything = [task for split in options.splits for task in tasks_of(release, split)]
-    pairs = [
+def with_following(tasks):
+    """The tasks after which the person wrote again in the same thread, each with what they wrote."""
+    return [
         (task, later.target)
-        for _, own in groupby(everything, lambda task: task.row)
-        for task, later in pairwise(own)
-        if thread_of(task) == thread_of(later)
+        for task, later in pairwise(tasks)
+        if (task.row, thread_of(task)) == (later.row, thread_of(later))
     ]
+
+
+def evidence(release, options):
+    """Cheats draw on the training replies of other threads."""
+    pairs = with_following(task for split in options.splits for task in tasks_of(release, split))
     tasks, following = map(list, zip(*pairs[: options.tasks], strict=True))
     threads = set(map(thread_of, tasks))
     training = [task for task in tasks_of(release, use="train") if thread_of(task) not in threads][:20_000]
@@ -57,6 +63,8 @@ def evidence(release, options):
     systems = {REAL: following} | cheats(tasks, training)
     systems |= {f"{share:.0%} of {name}": texts for name in spoilt for share, texts in spoilt[name].items()}
     comparison = compare(tasks, {name: answers(tasks, texts) for name, texts in systems.items()})
+    if comparison.notes:
+        raise SystemExit(" ".join(comparison.notes))
     print(f"{comparison.scope}. Cheats draw on {len(training):,} other replies.")
     row("", "ROUGE-L", "content", "realism", "fidelity", "of the real message's")
     for name, scores in comparison.systems.items():
@@ -64,11 +72,29 @@ def evidence(release, options):
         row(name, *figures, f"{scores.fidelity / comparison[REAL].fidelity:.0%}")
 
 
+def coverage(release, options):
+    """How often the interval from one group of training people holds the mean over all such groups."""
+    people = defaultdict(list)
+    for pair in with_following(tasks_of(release, use="train")):
+        people[pair[0].user].append(pair)
+    everyone, figures = Random(0).sample(list(people.values()), len(people)), defaultdict(list)
+    for end in range(options.people, len(everyone) + 1, options.people):
+        tasks, following = zip(*chain(*everyone[end - options.people : end]), strict=True)
+        for key, figure in score(tasks, answers(tasks, following)).figures.items():
+            figures[key].append(figure)
+    for key, found in figures.items():
+        centre = mean(figure.value for figure in found)
+        row(key, f"{sum(it.interval[0] <= centre <= it.interval[1] for it in found)} of {len(found)} groups")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=("speed", "evidence"))
+    parser.add_argument("what", choices=("speed", "evidence", "coverage"))
     parser.add_argument("dataset", nargs="?", default="turns")
     parser.add_argument("--tasks", type=int, default=10_000)
     parser.add_argument("--splits", nargs="+", default=("validation", "test"), help="Those of the evidence's tasks.")
+    parser.add_argument("--people", type=int, default=75, help="The size of a group, for coverage.")
     chosen = parser.parse_args()
-    {"speed": speed, "evidence": evidence}[chosen.what](load_project().open(chosen.dataset), chosen)
+    {"speed": speed, "evidence": evidence, "coverage": coverage}[chosen.what](
+        load_project().open(chosen.dataset), chosen
+    )

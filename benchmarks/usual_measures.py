@@ -23,7 +23,10 @@ def runs(said, span):
 
 
 def embed(texts):
-    return normalize(EMBEDDER.embed([" ".join(word[:32] for word in said) for said in texts]))
+    """In order of length and in small batches, since a batch is padded to its longest text."""
+    joined = [" ".join(word[:32] for word in said) for said in texts]
+    order = np.argsort(list(map(len, joined)))
+    return normalize(EMBEDDER.embed([joined[number] for number in order], batch_size=8))[np.argsort(order)]
 
 
 def without(vectors, directions):
