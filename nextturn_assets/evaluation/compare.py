@@ -17,7 +17,7 @@ from nextturn_assets.evaluation.display import Block, Displayed, Table, listed
 from nextturn_assets.evaluation.measures.measure import Measure
 from nextturn_assets.evaluation.measures.registry import HEADLINES, MEASURES
 from nextturn_assets.evaluation.report.saving import save_report
-from nextturn_assets.evaluation.results import Difference, Scope, Scores, caveats, giveaway_lines
+from nextturn_assets.evaluation.results import Difference, Scope, Scores, caveats, remarks
 from nextturn_assets.evaluation.score import Split
 from nextturn_assets.evaluation.tasks import Task
 
@@ -25,11 +25,13 @@ if TYPE_CHECKING:
     import pandas as pd
 
 CONTROLS = {
-    "previous-turn": "The message that the person is answering",
-    "common-words": "The 20 most frequent words, at random",
-    "stranger": "A real message by someone else",
+    "previous-turn": "The message being answered",
+    "common-words": "Frequent words, at random",
+    "stranger": "Someone else's real message",
     "generic": "One polite sentence, always",
 }
+_MOST_IN_ALL_PAIRS = 4
+"""Of more systems, tables show each against the next only."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,9 +52,14 @@ class Comparison(Displayed):
         return [system for system in self.systems.values() if system.control]
 
     @property
+    def known(self) -> list[Measure]:
+        """The measures that are not null on these tasks."""
+        return [measure for measure in MEASURES if self.controls[0].figures[measure.key]]
+
+    @property
     def headline(self) -> Measure:
         """The best measure that these tasks allow."""
-        return next(measure for measure in HEADLINES if self.controls[0].figures[measure.key])
+        return next(measure for measure in HEADLINES if measure in self.known)
 
     @property
     def ranked(self) -> list[Scores]:
@@ -84,14 +91,19 @@ class Comparison(Displayed):
 
         return {system.name: verdict(system.name) for system in self.ranked}
 
-    def main_differences(self) -> list[tuple[str, str, list[Difference]]]:
-        """Each system against the next, and against the best control: the names, and a Difference for each measure."""
-        names = [system.name for system in self.ranked]
-        best = [max(self.controls, key=lambda it: it.value(measure.key) or 0).name for measure in MEASURES]
+    def main_differences(self) -> list[tuple[str, str, dict[str, Difference]]]:
+        """Between systems, and from each to the best control: the two names, and the Difference for each measure."""
+        names, keys = [system.name for system in self.ranked], [measure.key for measure in MEASURES]
+        pairs = combinations(names, 2) if len(names) <= _MOST_IN_ALL_PAIRS else pairwise(names)
         return [
-            *((ours, theirs, [self.differences[ours, theirs]] * len(MEASURES)) for ours, theirs in pairwise(names)),
-            *((name, "the best control", [self.differences[name, control] for control in best]) for name in names),
+            *((ours, theirs, dict.fromkeys(keys, self.differences[ours, theirs])) for ours, theirs in pairs),
+            *((name, "the best control", {key: self._from_best_control(name, key) for key in keys}) for name in names),
         ]
+
+    def _from_best_control(self, name: str, measure: str) -> Difference:
+        """One that is not beaten goes before one that is."""
+        differences = (self.differences[name, control] for control in self.unbeaten_by(name, measure) or CONTROLS)
+        return min(differences, key=lambda difference: difference.value(measure) or 0)
 
     def endings(self) -> Table:
         counts = {system.name: asdict(system.counts) for system in self.ranked}
@@ -100,21 +112,16 @@ class Comparison(Displayed):
         return [["answers", *(kind.replace("_", " ") for kind in kinds)], *rows]
 
     def blocks(self) -> list[Block]:
-        shown = [number for number, measure in enumerate(MEASURES) if self.controls[0].figures[measure.key]]
+        known = self.known
         covered = [self.scope.covered] * (self.scope.coverage < 1)
         scores = [
             [system.name + " (control)" * system.control, *(system.cell(it.key) for it in MEASURES), *covered]
             for system in (*self.ranked, *self.controls)
         ]
         differences = [
-            [
-                f"{ours} less {theirs}" * (number == shown[0]),
-                MEASURES[number].title,
-                cells[number].cell(MEASURES[number].key),
-                *covered,
-            ]
+            [f"{ours} less {theirs}" * (it == known[0]), it.title, cells[it.key].cell(it.key), *covered]
             for ours, theirs, cells in self.main_differences()
-            for number in shown
+            for it in known
         ]
         coverage = ["tasks"] * len(covered)
         return [
@@ -122,7 +129,7 @@ class Comparison(Displayed):
             [["", *(measure.title for measure in MEASURES), *coverage], *scores],
             *([[["paired", "measure", "difference", *coverage], *differences], self.endings()] if self.ranked else []),
             *self.verdicts.values(),
-            *giveaway_lines(self.ranked),
+            *remarks(self.ranked),
             *self.notes,
         ]
 

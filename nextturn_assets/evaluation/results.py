@@ -228,11 +228,16 @@ class Scores(Displayed, Figures):
                 f"By ROUGE-L: {difference.wins:,} wins, {difference.ties:,} ties, {difference.losses:,} losses."
             )
         blocks += [f"{system.name}: {system.counts}." for system in systems]
-        return [*blocks, *giveaway_lines(systems), *caveats(self, paired=bool(difference))]
+        return [*blocks, *remarks(systems), *caveats(self, paired=bool(difference))]
 
 
-def giveaway_lines(systems: Sequence[Scores]) -> list[str]:
-    return [f"What gives {system.name} away: {'; '.join(system.giveaways)}." for system in systems if system.giveaways]
+def remarks(systems: Sequence[Scores]) -> list[str]:
+    lines = [f"What gives {system.name} away: {'; '.join(system.giveaways)}." for system in systems if system.giveaways]
+    if any(system.counts.missing for system in systems):
+        lines.append(
+            "A missing answer counts as empty. If only the first tasks were asked, give their number as --limit."
+        )
+    return lines
 
 
 def caveats(scores: Scores, *, paired: bool) -> list[str]:

@@ -28,8 +28,9 @@ def realism(basis: Basis, answers: Texts, _: Results) -> Measured | Null:
     passes, fails = 2 * (1 - _share_below(generated, human)), 2 * _share_below(human, generated)
     # To first order, a resample's AUC moves by the sum of what its answers and its truths add (DeLong).
     both = basis.people.mean(passes + fails)
-    estimate = Estimate(both.value / 2, both.draws - both.value / 2).within(0, 1)
-    return Measured(estimate, passes, _giveaways(ours, theirs))
+    # Each person also trains the other folds' classifiers, which up to doubles the variance.
+    value, moves = both.value / 2, (both.draws - both.value) * 2**0.5
+    return Measured(Estimate(value, value + moves).within(0, 1), passes, _giveaways(ours, theirs))
 
 
 def _share_below(values: Floats, others: Floats) -> Floats:
@@ -70,12 +71,12 @@ def _giveaways(ours: Floats, theirs: Floats) -> list[str]:
         points = np.concatenate([left, right])
         distances.append(np.abs(left.searchsorted(points, "right") - right.searchsorted(points, "right")).max())
     beyond_chance = len(ours) * max(0.1, 2.7 / len(ours) ** 0.5)
-    telling = [
-        number for number in np.argsort(-np.array(distances), kind="stable") if distances[number] > beyond_chance
-    ]
-    return [TRAITS[number].describe(ours[:, number], theirs[:, number]) for number in telling[:_MOST_GIVEAWAYS]]
+    telling: dict[str | int, str] = {}
+    for number in np.argsort(-np.array(distances), kind="stable").tolist():
+        if distances[number] > beyond_chance:
+            trait = TRAITS[number]
+            telling.setdefault(trait.family or number, trait.describe(ours[:, number], theirs[:, number]))
+    return list(telling.values())[:_MOST_GIVEAWAYS]
 
 
-REALISM = Measure(
-    "realism", "realism", "1 if a classifier cannot tell the answers from people's, 0 if it always can.", realism
-)
+REALISM = Measure("realism", "realism", "How hard it is to tell the answers from people's.", realism)

@@ -73,6 +73,8 @@ class Surface:
 class Trait(NamedTuple):
     describe: Wording
     of: Callable[[Surface], ArrayLike]
+    family: str | None = None
+    """Traits of one family go together, so only the most telling is reported."""
 
 
 def _marks(name: str, characters: bytes) -> Trait:
@@ -88,13 +90,13 @@ TRAITS = (
     Trait(leaning("longer words", "shorter words"), lambda it: it.per_word(bytes(range(ord("a"), ord("z") + 1)))),
     Trait(leaning("commoner words", "rarer words"), Surface.commonness),
     Trait(leaning("a more usual word order", "a less usual word order"), Surface.fluency),
-    Trait(share("words are repeats"), lambda it: it.repeats(1)),
-    Trait(share("word pairs are repeats"), lambda it: it.repeats(2)),
+    Trait(share("words are repeats"), lambda it: it.repeats(1), "repeats"),
+    Trait(share("word pairs are repeats"), lambda it: it.repeats(2), "repeats"),
     Trait(habit("gives the same answer as for someone else"), Surface.said_for_others),
-    Trait(share("words are in the prompt"), lambda it: it.mean(it.texts.copied.words)),
-    Trait(share("words are in what it answers"), lambda it: it.mean(it.texts.copied.question_words)),
-    Trait(share("word pairs are in the prompt"), lambda it: it.mean(it.texts.copied.pairs, span=2)),
-    Trait(share("five-word runs are in the prompt"), lambda it: it.mean(it.texts.copied.runs, span=5)),
+    Trait(share("words are in the prompt"), lambda it: it.mean(it.texts.copied.words), "echo"),
+    Trait(share("words are in what it answers"), lambda it: it.mean(it.texts.copied.question_words), "echo"),
+    Trait(share("word pairs are in the prompt"), lambda it: it.mean(it.texts.copied.pairs, span=2), "echo"),
+    Trait(share("five-word runs are in the prompt"), lambda it: it.mean(it.texts.copied.runs, span=5), "echo"),
     Trait(
         leaning("closer to the topic of the previous message", "further from the topic of the previous message"),
         lambda it: dots(it.texts.directions, it.basis.previous.directions),

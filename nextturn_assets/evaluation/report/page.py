@@ -30,13 +30,12 @@ def page(comparison: Comparison) -> str:
         "By turn": plots.groups_of([task.turn for task in tasks], plots.TURN_EDGES),
         "By the number of words in the truth": plots.groups_of(lengths, plots.LENGTH_EDGES),
     }
-    known = [measure for measure in MEASURES if systems[0].figures[measure.key]]
+    known = comparison.known
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     return environment.from_string(template).render(
         comparison=comparison,
         systems=systems,
         measures=MEASURES,
-        known=known,
         controls=CONTROLS,
         colours=dict(zip((it.name for it in comparison.ranked), cycle(_COLOURS)))
         | dict(zip(CONTROLS, _GREYS, strict=True)),
