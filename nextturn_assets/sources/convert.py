@@ -20,8 +20,8 @@ class Converter:
     code: bytes
 
     @classmethod
-    def at(cls, path: Path, function: str) -> "Converter":
-        converter = cls(path.name, function, path.read_bytes())
+    def at(cls, path: Path, setting: str) -> "Converter":
+        converter = cls(path.name, setting.rpartition(":")[2], path.read_bytes())
         _load(converter)
         return converter
 

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from types import SimpleNamespace
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
 import pyarrow as pa
@@ -12,7 +11,7 @@ import pyarrow as pa
 from nextturn_assets.engine.code import plugins_in
 from nextturn_assets.errors import NextturnError, unknown
 from nextturn_assets.labels import plain_name
-from nextturn_assets.sources.fields import Fields, ForumFields
+from nextturn_assets.sources.fields import Fields
 from nextturn_assets.sources.records import Records
 from nextturn_assets.sources.values import as_text
 
@@ -30,10 +29,6 @@ class Format(Generic[OwnFields]):
     read: Callable[[Records, OwnFields], pa.Table]
     rank: int = 0
     """Of the formats that fit a file, only those of the highest rank count."""
-
-    @staticmethod
-    def of(name: str, record: Any, read: Any) -> Any:
-        return Format(name, undefaulted(record), record.__struct_encode_fields__, lambda records, _: read(records))
 
 
 def undefaulted(record: type[msgspec.Struct]) -> tuple[str, ...]:
@@ -82,25 +77,3 @@ def id_text(value: object) -> str | None:
         raise NextturnError(f"The id {text} was rounded by a spreadsheet. Save the file again with ids as text.")
     # pandas writes a column of whole numbers as 12.0 if it has a gap, as a column of parents does.
     return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text or None
-
-
-# The three functions below serve callers that have not yet moved to sources.reading, and go with the last of them.
-def candidates(formats: Any, setting: str) -> Any:
-    return named(formats, setting)
-
-
-def known_fields(formats: Any) -> frozenset[str]:
-    return frozenset(field for format in formats for field in format.fields)
-
-
-def recognise(formats: Any, records: Records) -> Any:
-    from nextturn_assets.sources.forums.utterance import Utterance
-
-    if not (found := fitting(formats, records.fields)):
-        raise NextturnError(f"{records.name} lacks the field {formats[0].required}.")
-
-    def read(records: Records) -> Any:
-        rows = found[0].read(records, ForumFields())
-        return rows if isinstance(rows, list) else [Utterance(**row) for row in rows.to_pylist()]
-
-    return SimpleNamespace(read=read)

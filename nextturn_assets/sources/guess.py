@@ -1,6 +1,7 @@
 """Guesses a `fields` table from the first records of a file that fits no format."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
@@ -17,7 +18,7 @@ _TEXT = "content text body message raw utterance comment value said"
 _CHAT_NAMES = {
     "id": "conversation_id chat_id session_id dialogue_id dialog_id thread_id ticket_id conversation chat session "
     "dialogue thread ticket id",
-    "user": "user_id customer_id client_id participant_id user.id customer.id user customer client participant",
+    "user": "user_id customer_id client_id participant_id user customer client participant",
     "language": "language lang locale",
     "reply": "reply answer response completion output",
     "role": "role speaker sender from who author direction side",
@@ -27,7 +28,7 @@ _CHAT_NAMES = {
 _FORUM_NAMES = {
     "id": "id comment_id post_id message_id comment post",
     "parent": "parent parent_id reply_to reply_to_id in_reply_to in_reply_to_id replies_to",
-    "author": "author author.name user.name username user_name user speaker member by poster author_id user_id",
+    "author": "author username user_name user speaker member by poster author_id user_id",
     "time": _TIME,
     "text": _TEXT,
     "thread": "thread thread_id topic_id topic discussion_id conversation_id root",
@@ -43,8 +44,12 @@ class NoFormatError(NextturnError):
         super().__init__(problem, names, guess, table)
         self.problem, self.names, self.guess, self.table = problem, names, guess, table
 
+    @property
+    def lines(self) -> list[str]:
+        return [f"{key} = {_toml(value)}" for key, value in self.guess.items()]
+
     def __str__(self) -> str:
-        lines = "".join(f"{key} = {_toml(value)}\n" for key, value in self.guess.items())
+        lines = "".join(f"{line}\n" for line in self.lines)
         paste = f"Paste this into the settings, and check its guesses:\n\n[{self.table}.fields]\n{lines}\n"
         return printable(
             f"{self.problem} Its fields are {some(self.names, 30)}. {paste if lines else ''}Where `fields` cannot "
@@ -99,7 +104,9 @@ def guess_forum(rows: list[Row]) -> Guess:
 def _by_name(columns: Columns, names: str, taken: Iterable[object]) -> str | None:
     used = list(taken)
     free = [path for path, values in columns.items() if path not in used and not isinstance(values[0], list)]
-    return next((path for name in names.split() for path in free if f".{plain_name(path)}".endswith(f".{name}")), None)
+    # A path such as member.name stands for the member.
+    plain = {path: "." + re.sub(r"\.(id|name|username)$", "", plain_name(path)) for path in free}
+    return next((path for name in names.split() for path in free if plain[path].endswith(f".{name}")), None)
 
 
 def _longest(columns: Columns) -> str | None:

@@ -4,6 +4,7 @@ import codecs
 import csv
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import suppress
 from dataclasses import dataclass
@@ -112,19 +113,46 @@ def _first_item(text: str, place: int) -> object:
 
 def _csv(file: SourceFile, body: bytes, start: int, wanted: Wanted) -> Layout:
     lines = body.splitlines(keepends=True)[:HEADER_SEARCH_LINES]
-    texts = [line.decode(errors="replace").rstrip("\r\n") for line in lines]
-    cells = [{plain_name(cell) for cell in re.split(f'[{DELIMITERS}"]', text)} - {""} for text in texts]
-    # The header has the most known names. Without any, it is the first line of several cells.
-    ranks = [(len(wanted.names & line), len(line) > 1) for line in cells]
-    number = ranks.index(max(ranks))
-    try:
-        delimiter = csv.Sniffer().sniff(texts[number][:4096], DELIMITERS).delimiter
-    except csv.Error:  # a single column
-        delimiter = ","
+    texts = [line.decode(errors="replace") for line in lines]
+    csv.field_size_limit(max(csv.field_size_limit(), HEAD_BYTES))
+    delimiter, number = _known_header(texts, wanted) or _likely_header(texts)
     if all(re.match(rf'[^{delimiter}"]*[{delimiter}] ', text) for text in texts[number : number + 2]):
         raise NextturnError(
             f"{file.name} has a space after each {delimiter!r}, which cannot be told from a message's own. "
             "Save it without those spaces."
         )
-    header = next(csv.reader([texts[number][:65536]], delimiter=delimiter, skipinitialspace=True), [])
-    return Layout(file, Csv(delimiter, tuple(map(str.strip, header))), start + sum(map(len, lines[: number + 1])))
+    header = tuple(cell.strip() for cell in _cells(texts[number], delimiter))
+    return Layout(file, Csv(delimiter, header), start + sum(map(len, lines[: number + 1])))
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line.rstrip("\r\n")], delimiter=delimiter, skipinitialspace=True), [])
+
+
+def _known_header(lines: list[str], wanted: Wanted) -> tuple[str, int] | None:
+    """The delimiter and number of the first line that is mostly known names, and all that are needed."""
+    for number, line in enumerate(lines):
+        for delimiter in DELIMITERS:
+            names = [plain_name(cell) for cell in _cells(line, delimiter) if cell]
+            if 2 * len(wanted.names & set(names)) >= len(names) and wanted.fits(names):
+                return delimiter, number
+    return None
+
+
+def _likely_header(lines: list[str]) -> tuple[str, int]:
+    """The first full row of the commonest width, with the delimiter that gives most rows one width."""
+
+    def table(delimiter: str) -> tuple[int, int, int]:
+        reader = csv.reader(lines, delimiter=delimiter)
+        rows = [(reader.line_num - 1, row) for row in reader]
+        # A title has empty cells after it. The first cell of a header may be empty, above pandas's index.
+        full = [(number, len(row)) for number, row in rows if 2 * sum(map(bool, row[1:])) > len(row[1:])]
+        widths = Counter(len(row) for _, row in rows if any(row))
+        width = max((width for _, width in full), key=lambda width: (widths[width], width), default=0)
+        if not width or widths[width] < widths[1] - 3:  # a single column, some of whose cells hold the delimiter
+            return 0, 0, 0
+        return widths[width], width, next(number for number, own in full if own == width)
+
+    tables = {delimiter: table(delimiter) for delimiter in DELIMITERS}
+    delimiter = max(tables, key=lambda delimiter: tables[delimiter][:2])
+    return delimiter, tables[delimiter][2]

@@ -67,9 +67,9 @@ def local_source(source: str | None, sample: Path | None, cache: Cache) -> dict[
     return files
 
 
-def local_converter(convert: str, cache: Cache) -> Path:
+def converter_file(convert: str, project_dir: Path) -> Path:
     name = convert.rpartition(":")[0]
-    if not (file := cache.project_dir / Path(name).expanduser()).is_file():
+    if not (file := project_dir / Path(name).expanduser()).is_file():
         raise NextturnError(f"{short(name)}, which `convert` names, does not exist beside the settings file.")
     return file
 

@@ -11,8 +11,8 @@ from nextturn_assets.engine.work import Work
 from nextturn_assets.errors import NextturnError
 from nextturn_assets.labels import plain_name
 from nextturn_assets.sources.archives import RECORD_BYTES, SourceFile, check_expansion
-from nextturn_assets.sources.layout import Layout, Wanted, layout_of
-from nextturn_assets.sources.syntax import TAIL_BYTES, Broken, JsonLines, JsonValues, Syntax, is_cut_off
+from nextturn_assets.sources.layout import Layout, Wanted
+from nextturn_assets.sources.syntax import TAIL_BYTES, Broken, JsonLines, JsonValues, Syntax, gap_before, is_cut_off
 
 PIECE_BYTES = 16 << 20
 TOO_LONG = Broken(
@@ -45,9 +45,6 @@ class Piece:
 def cut(work: Work, layouts: Iterable[Layout], wanted: Wanted, *, skip: bool = False) -> Iterator[list[Piece]]:
     """Each list is one shard's work. Where the cuts fall depends on the bytes alone."""
     shard: list[Piece] = []
-    if not isinstance(wanted, Wanted):  # TEMPORARY
-        wanted = Wanted(wanted)
-        layouts = [layout_of(file, wanted) for file in layouts]
     for layout in layouts:
         file = layout.file
         # Remote workers share the data folder and perhaps nothing else.
@@ -98,10 +95,12 @@ def _text_pieces(file: SourceFile, syntax: Syntax, offset: int, size: int, skip:
                 window = min(2 * window, RECORD_BYTES)
                 continue
             elif skip and (passed := _pass_record(syntax, data, read)):
-                yield Piece(file, syntax, offset, 0, TOO_LONG, line=line)
+                yield Piece(file, syntax, offset, 0, TOO_LONG, line=line and line + gap_before(data).count(b"\n"))
                 (end, lines, data), window = passed, size
             else:
-                raise NextturnError(f"{file.name}, line {file.line_at(offset)}: {TOO_LONG.cause}")
+                raise NextturnError(
+                    f"{file.name}, line {file.line_at(offset + len(gap_before(data)))}: {TOO_LONG.cause}"
+                )
             offset, line = offset + end, line and line + lines
         yield Piece(file, syntax, offset, len(data), data, last=True, line=line)
 
@@ -134,7 +133,10 @@ def _parquet_pieces(file: SourceFile, wanted: Wanted, size: int) -> Iterator[Pie
         check_expansion(file.name, file.path, sum(group.total_byte_size for group in groups))
         columns = [name for name in parquet.schema_arrow.names if wanted.reads_all or plain_name(name) in wanted.names]
         batches, offset, held, expanded = [], 0, 0, 0
-        for batch in parquet.iter_batches(128, columns=columns or None):
+        # A dictionary can make each row vast in a small file, so the first row says how many to read at once.
+        first = next(parquet.iter_batches(1, columns=columns or None), None)
+        rows = min(128, 1 + size // (1 + (first.nbytes if first else 0)))
+        for batch in parquet.iter_batches(rows, columns=columns or None):
             batches.append(batch)
             if (held := held + batch.get_total_buffer_size()) >= size:
                 check_expansion(file.name, file.path, expanded := expanded + held)

@@ -20,9 +20,9 @@ from nextturn_assets.sources.archives import SourceFile, unpack
 from nextturn_assets.sources.convert import Converter
 from nextturn_assets.sources.location import (
     HubPath,
+    converter_file,
     files_at,
     hub_path,
-    local_converter,
     local_source,
     public_name,
     url_of,
@@ -40,7 +40,7 @@ def source_stage(name: str, sample: Path | None = None) -> Stage:
     """A recipe's first stage. `sample` is what `source = "sample"` stands for."""
 
     def files(settings: "SourceSettings", cache: Cache) -> dict[str, Path] | None:
-        converter = {_CONVERTER: local_converter(settings.convert, cache)} if settings.convert else {}
+        converter = {_CONVERTER: converter_file(settings.convert, cache.project_dir)} if settings.convert else {}
         return (local_source(settings.source, sample, cache) or {}) | converter
 
     return Stage(name, _fetch, "a file of the source", inputs=(), kind="source", local=files)
@@ -80,7 +80,7 @@ def source_files(entry: Entry) -> list[SourceFile]:
 
 def converter_of(entry: Entry, convert: str | None) -> Converter | None:
     """The code comes only from the file that this project's settings named when the source was fetched."""
-    return Converter.at(entry.outside[_CONVERTER], convert.rpartition(":")[2]) if convert else None
+    return Converter.at(entry.outside[_CONVERTER], convert) if convert else None
 
 
 def _from_hub(place: HubPath, adopted: str | None, progress: Progress) -> tuple[str, dict[str, Path]]:

@@ -20,7 +20,6 @@ from nextturn_assets.sources.convert import Converter
 from nextturn_assets.sources.pieces import TOO_LONG, Piece
 from nextturn_assets.sources.syntax import TOO_DEEP, Broken, Csv, JsonLines, JsonValues, Values
 from nextturn_assets.sources.values import Row, as_text, as_type
-from nextturn_assets.sources.values import whole_characters as whole_characters
 
 Record = TypeVar("Record", bound=msgspec.Struct)
 Result = TypeVar("Result")
@@ -73,7 +72,7 @@ class Records:
         rows = self._rows() if self._converted is None else iter(self._converted)
         return [result for _, result in self._each(rows, read)]
 
-    def typed(self, kind: type[Record], read: Callable[[Record], Result] = lambda it: it) -> list[Result]:
+    def typed(self, kind: type[Record], read: Callable[[Record], Result]) -> list[Result]:
         """As `map`, for records checked against a type. Sound JSON is decoded in one call."""
         self._refuse_repeats(kind.__struct_encode_fields__)
         with suppress(ValueError, RecursionError, NextturnError):  # the slower way names the bad record
@@ -115,9 +114,9 @@ class Records:
         """Each record with its place: a byte of the piece, or a row for Parquet."""
         if isinstance(self.piece.content, Broken):
             yield 0, self.piece.content
-        elif self.piece.syntax:
+        elif self.piece.syntax and (self.piece.last or not self._data.isspace()):
             yield from self.piece.syntax.values(self._data[:size], last=self.piece.last or size is not None)
-        else:
+        elif not self.piece.syntax:
             large, step = len(self._data) > RECORD_BYTES, SAMPLE_RECORDS
             for start in range(0, len(self._arrow), step):
                 for place, row in enumerate(self._arrow.slice(start, step).to_pylist(maps_as_pydicts="lossy"), start):

@@ -24,7 +24,6 @@ class SourceSettings(msgspec.Struct, frozen=True):
         about("A function of yours that recasts each record", example="prepare.py:recast", public=public_name),
     ] = None
     skip_bad_records: Annotated[bool, about("Send broken records to the ledger, in place of stopping")] = False
-    fields: ChatFields = msgspec.field(default_factory=ChatFields)  # TEMPORARY
 
     def __post_init__(self) -> None:
         if self.follow and not (self.source or "").startswith("hf://"):
@@ -36,7 +35,7 @@ class ChatSettings(SourceSettings, frozen=True):
 
 
 class ForumSettings(SourceSettings, frozen=True):
-    fields: ForumFields = msgspec.field(default_factory=ForumFields)  # type: ignore[assignment]
+    fields: ForumFields = msgspec.field(default_factory=ForumFields)
 
 
 Source = Annotated[Text, about(_LOCATIONS, public=public_name)]

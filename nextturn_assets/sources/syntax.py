@@ -17,7 +17,7 @@ from nextturn_assets.sources.values import whole_strings
 TAIL_BYTES = 1 << 18
 MAX_NESTING = 400
 _GAP = re.compile(r"[\s,\ufeff]*")
-_GAP_BYTES = re.compile(rb"(?:[\s,]|\xef\xbb\xbf)*+")
+_GAP_BYTES = re.compile(rb"(?:[\s,]++|\xef\xbb\xbf)*+")
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class JsonValues:
             if problem := self._after_array(data[found.closed + 1 :]):
                 yield found.closed, Broken(problem, skippable=False)
             return
-        start += len(_gap(rest := data[start:]))
+        start += len(gap_before(rest := data[start:]))
         if start < len(data) and not is_cut_off(rest):
             for offset, value in _parse(data[start:]):
                 yield start + offset, Broken(value.cause, skippable=False) if isinstance(value, Broken) else value
@@ -160,13 +160,15 @@ class Csv:
 Syntax = JsonLines | JsonValues | Csv
 
 
-def _gap(data: bytes) -> bytes:
+def gap_before(data: bytes) -> bytes:
+    """The spaces, commas and byte-order marks before a JSON record."""
     return found[0] if (found := _GAP_BYTES.match(data)) else b""
 
 
 def _parse(data: bytes) -> Values:
     """The JSON values in a line or span, which is nearly always one."""
-    skipped = len(_gap(data))
+    if (skipped := len(gap_before(data))) == len(data):
+        return
     with suppress(ValueError, RecursionError):
         yield skipped, msgspec.json.decode(data[skipped:])
         return
@@ -194,7 +196,7 @@ def _parse(data: bytes) -> Values:
 def is_cut_off(data: bytes) -> bool:
     """Whether it is the start of a sound JSON value."""
     try:
-        msgspec.json.decode(data[len(_gap(data)) :], type=msgspec.Raw)
+        msgspec.json.decode(data[len(gap_before(data)) :], type=msgspec.Raw)
     except (ValueError, RecursionError) as error:
         return "truncated" in str(error)
     return False

@@ -68,10 +68,6 @@ def tokenizer(work: Work, *, tokenizer: str, local: dict[str, FileState] | None)
     work.record.notes |= {"name": name, "revision": revision}
 
 
-def loads_as_saved(folder: Path) -> bool:  # TEMPORARY
-    return resolve_plainly(folder) is not None
-
-
 def _save_resolved(location: str, revision: str | None, destination: Path) -> None:
     """By its Hub id where it has one, since transformers treats some repositories specially."""
     from transformers import AutoTokenizer

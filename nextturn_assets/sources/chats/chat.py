@@ -34,6 +34,8 @@ CHATS = pa.schema(
         *METADATA,
     ]
 )
+PERSON_FIELDS = ("judge", "judge_hash", "user_id", "annotator_id", "hashed_ip", "account.uuid")
+"""Where the formats look for a person's id."""
 _ROLES = {
     **dict.fromkeys(("user", "human", "prompter"), "user"),
     **dict.fromkeys(("assistant", "gpt", "model", "chatgpt", "bard", "bing", "bot", "ai"), "assistant"),

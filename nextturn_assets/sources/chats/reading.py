@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from nextturn_assets.engine.cache import Entry
 from nextturn_assets.engine.tables import Ints, Shards, runs_by_weight
-from nextturn_assets.engine.work import Tables, Work
+from nextturn_assets.engine.work import Tables, Work, scratch_work
 from nextturn_assets.sources import pieces, reading
 from nextturn_assets.sources.chats import (
     arena,
@@ -48,14 +48,17 @@ Keep = Callable[[pa.Table], Tables]
 def read_chats(work: Work, raw: Entry, settings: ChatReading, keep: Callable[..., Tables], **shared: object) -> None:
     """Keeps `keep(chats, **shared)` for each shard of conversations, which is a table with the schema CHATS."""
     reader = chat_reader(settings, converter_of(raw, settings.convert), work.dataset)
-    keep, size = partial(keep, **shared), pieces.PIECE_BYTES // 2
+    keep = partial(keep, **shared)
     read_source(work, source_files(raw), reader, _read, keep=keep)
-    if loose := work.output("message_rows"):
-        work.map(_read_rows, rows.conversations(loose, size), loose=loose, keep=keep)
-    if trees := work.output("tree_messages"):
-        branches, rejected = openassistant.branches(trees)
-        work.save(rejected=rejected)
-        work.map(_read_branches, _batches(branches, trees, size), trees=trees, keep=keep)
+    _assemble(work, keep)
+
+
+def chats_in(piece: Piece, reader: Reader[ChatFields]) -> pa.Table:
+    """The conversations that one piece holds."""
+    with scratch_work() as work:
+        work.save(**_read([piece], reader, _as_rows))
+        _assemble(work, _as_rows)
+        return work.output().read()
 
 
 def chat_reader(settings: ChatReading, converter: Converter | None = None, table: str = "") -> Reader[ChatFields]:
@@ -75,6 +78,21 @@ def _read(shard: list[Piece], reader: Reader[ChatFields], keep: Keep) -> Tables:
     )
     later = {kind: table for kind, table in (("message_rows", loose), ("tree_messages", trees)) if len(table)}
     return {**with_ledger(keep(chats), skipped), **later}
+
+
+def _as_rows(chats: pa.Table) -> Tables:
+    return {"rows": chats}
+
+
+def _assemble(work: Work, keep: Keep) -> None:
+    """Makes conversations of the messages that came one by one."""
+    size = pieces.PIECE_BYTES // 2
+    if loose := work.output("message_rows"):
+        work.map(_read_rows, rows.conversations(loose, size), loose=loose, keep=keep)
+    if trees := work.output("tree_messages"):
+        branches, rejected = openassistant.branches(trees)
+        work.save(rejected=rejected)
+        work.map(_read_branches, _batches(branches, trees, size), trees=trees, keep=keep)
 
 
 def _read_rows(positions: Ints, loose: Shards, keep: Keep) -> Tables:
