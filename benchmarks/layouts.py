@@ -94,6 +94,55 @@ def hh_rlhf(id, said):
     return [{"chosen": chosen, "rejected": f"\n\nHuman: {said[0]}\n\nAssistant: {LOSER}"}]
 
 
+def chatgpt(id, said):
+    """With a regenerated answer, and with the hidden, reasoning and tool nodes of a real export."""
+    mapping, last = {"root": {"id": "root", "parent": None, "message": None}}, "root"
+
+    def add(key, role, text, kind="text", **more):
+        message = {"author": {"role": role}, "content": {"content_type": kind, "parts": [text]}, "recipient": "all"}
+        mapping[key] = {"id": key, "parent": last, "message": message | more}
+        return key
+
+    last = add("context", "user", LOSER, metadata={"is_visually_hidden_from_conversation": True})
+    for number, (role, text) in enumerate(_roles(said, "user", "assistant")):
+        if number == 1:
+            add("regenerated", role, LOSER)
+            last = add("thoughts", role, LOSER, "thoughts")
+            last = add("call", role, LOSER, recipient="web")
+            last = add("result", "tool", LOSER)
+            last = add("blank", role, "")
+        last = add(f"{id}-{number}", role, text)
+    return [{"conversation_id": id, "mapping": mapping, "current_node": last}]
+
+
+def claude(id, said):
+    messages = []
+    for number, (role, text) in enumerate(_roles(said, "human", "assistant")):
+        tools = [{"type": kind} for kind in ("thinking", "tool_use", "tool_result") if role == "assistant"]
+        content = [*tools, {"type": "text", "text": text}]
+        messages.append({"uuid": f"{id}-{number}", "sender": role, "text": LOSER, "content": content, "files": []})
+    return [{"uuid": id, "account": {"uuid": "me"}, "chat_messages": messages}]
+
+
+def arena(id, said):
+    sides = ([LOSER if number % 2 else text for number, text in enumerate(said)], said)
+    lost, won = (openai(id, side)[0]["messages"][1:] for side in sides)
+    return [{"question_id": id, "winner": "model_b", "judge": id, "conversation_a": lost, "conversation_b": won}]
+
+
+def arena_columns(id, said):
+    lists = {"prompt": said[::2], "response_a": said[1::2], "response_b": [LOSER] * (len(said) // 2)}
+    return [{"id": id, "winner_model_b": 0} | {name: json.dumps(texts) for name, texts in lists.items()}]
+
+
+def ultrachat(id, said):
+    return [{"id": id, "data": said}]
+
+
+def message_rows(id, said):
+    return [{"conversation_id": id, "role": role, "content": text} for role, text in _roles(said, "user", "assistant")]
+
+
 CHAT_LAYOUTS = {
     "community_alignment.csv": community_alignment,
     "community_alignment.parquet": community_alignment,
@@ -104,6 +153,12 @@ CHAT_LAYOUTS = {
     "openassistant.jsonl": openassistant,
     "openassistant_trees.jsonl": openassistant_trees,
     "hh_rlhf.jsonl.zst": hh_rlhf,
+    "chatgpt.json": chatgpt,
+    "claude.json": claude,
+    "arena.parquet": arena,
+    "arena_columns.csv": arena_columns,
+    "ultrachat.jsonl": ultrachat,
+    "rows.csv": message_rows,
 }
 
 

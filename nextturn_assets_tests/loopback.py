@@ -63,6 +63,8 @@ class Hub(Server):
     def __init__(self):
         super().__init__()
         self.commits, self.heads, self.private, self.gated, self.uploads = {}, {}, set(), set(), {}
+        self.refusing_xet = False
+        """Whether files are offered through Xet, at a store that refuses every transfer."""
 
     def commit(self, repo, files):
         sha = hashlib.sha1(f"{repo}{len(self.commits)}".encode()).hexdigest()
@@ -79,6 +81,11 @@ class Hub(Server):
         if method == "POST":
             signed = request.headers.get("Authorization", "").startswith("Bearer ")
             return self._write(path, request.body) if signed else (401, {}, {"error": "Invalid username or password."})
+        if path == "/xet-token":
+            store = {"X-Xet-Cas-Url": f"{self.url}/cas", "X-Xet-Access-Token": "t", "X-Xet-Token-Expiration": 2**32}
+            return 200, store, {}
+        if path.startswith("/cas/"):
+            return 403, {}, {}
         api = re.fullmatch(r"/api/(?:datasets|models)/([^/]+/[^/]+)(?:/(revision|tree)/([^/]+))?", path)
         repo, action, revision, name = (
             (*api.groups(), None)
@@ -89,7 +96,7 @@ class Hub(Server):
             return _error(401, "RepoNotFound")
         sha = self.heads[repo] if revision in (None, "main") else revision
         if (files := self.commits.get((repo, sha))) is None:
-            return _error(404, "RevisionNotFound")
+            return _error(404, "RevisionNotFound", **{"X-Error-Message": f"Invalid rev id: {sha}"})
         if action == "tree":
             return (
                 200,
@@ -100,10 +107,12 @@ class Hub(Server):
             siblings = [{"rfilename": it} for it in files]
             return 200, {}, {"id": repo, "sha": sha, "private": repo in self.private, "siblings": siblings}
         if repo in self.gated:
-            return _error(401, "GatedRepo")
+            return _error(401, "GatedRepo", **{"X-Error-Message": "Your request awaits the authors' review."})
         if (content := files.get(unquote(name))) is None:
             return _error(404, "EntryNotFound", **{"X-Repo-Commit": sha})
         headers = {"X-Repo-Commit": sha, "ETag": f'"{_blob_id(content)}"'}
+        if self.refusing_xet:
+            headers |= {"X-Xet-Hash": "c" * 64, "X-Xet-Refresh-Route": f"{self.url}/xet-token"}
         if start := re.match(r"bytes=(\d+)-", request.headers.get("Range", "")):
             span = f"bytes {start[1]}-{len(content) - 1}/{len(content)}"
             return 206, headers | {"Content-Range": span}, content[int(start[1]) :]

@@ -6,10 +6,18 @@ import shutil
 import zipfile
 
 import pytest
+import requests
+from huggingface_hub import constants
 
 from benchmarks.ui_run import free_port
-from nextturn_assets.sources.location import WINNING_ARGS
+from nextturn_assets.engine import progress
+from nextturn_assets.errors import NextturnError, PassingFault
+from nextturn_assets.sources import web
+from nextturn_assets.sources.hub import fetch
+from nextturn_assets.sources.location import WINNING_ARGS, short
+from nextturn_assets.sources.urls import public_url
 from nextturn_assets_tests.loopback import Server
+from nextturn_assets_tests.sources.support import write_zip
 from nextturn_assets_tests.support import SAMPLE_CSV, SAMPLE_FORUM, SAMPLE_TOKENIZER
 
 CHATS = SAMPLE_CSV.read_bytes()
@@ -64,25 +72,86 @@ def test_transformers_resolves_a_hub_tokenizer_from_the_download(bench, sample, 
     assert not [path for _, path in hub.requests if "weights" in path]
 
 
-@pytest.mark.parametrize(
-    ("source", "message"),
-    [
-        ("org/gated/chats.csv", "gated"),
-        ("org/nothing/chats.csv", "no such repository"),
-        (f"org/chats@{'0' * 40}/chats.csv", "no such revision"),
-        ("org/chats/other.csv", "no such file"),
-        ("org/chats/offline.csv", "cannot be reached"),
-    ],
-)
-def test_hub_failures_are_explained(bench, hub, monkeypatch, source, message):
+@pytest.fixture
+def near_hub(hub, monkeypatch, tmp_path):
+    """Points the client in this process at the loopback Hub."""
+    monkeypatch.setattr(constants, "ENDPOINT", hub.url)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", hub.url + "/{repo_id}/resolve/{revision}/{filename}")
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     for repo in ("org/chats", "org/gated"):
         hub.commit(repo, {"chats.csv": CHATS})
     hub.gated.add("org/gated")
-    if "offline" in source:
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{free_port()}")
-    assert (
-        message in bench.set("followups", source=f"hf://datasets/{source}").cli("build", "raw_source", ok=False).stderr
-    )
+    return hub
+
+
+@pytest.mark.parametrize(
+    ("repo", "revision", "file", "message"),
+    [
+        ("org/gated", None, "chats.csv", "is gated.* The Hub says: Your request awaits the authors' review"),
+        ("org/nothing", None, "chats.csv", "no such repository"),
+        ("org/chats", "0" * 40, "chats.csv", "no such revision.* The Hub says: Invalid rev id"),
+        ("org/chats", None, "other.csv", "no such file"),
+    ],
+)
+def test_hub_failures_are_explained_with_the_hubs_own_reason(near_hub, repo, revision, file, message):
+    with pytest.raises(NextturnError, match=message):
+        fetch(repo, "dataset", revision, file)
+
+
+def test_a_refusal_that_waiting_will_not_cure(near_hub):
+    near_hub.faults.append(("GET", "chats.csv", 402))
+    with pytest.raises(NextturnError, match=r"HTTP 402\. The Hub says: planned$") as caught:
+        fetch("org/chats", "dataset", None, "chats.csv")
+    assert not isinstance(caught.value, PassingFault)
+
+
+def test_a_hub_that_cannot_be_reached(bench, monkeypatch):
+    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{free_port()}")
+    bench.set("followups", source="hf://datasets/org/chats/chats.csv")
+    assert "cannot be reached" in bench.cli("build", "raw_source", ok=False).stderr
+
+
+def test_a_failed_xet_transfer_is_explained(near_hub, monkeypatch, tmp_path):
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", False)
+    monkeypatch.setenv("HF_XET_CACHE", str(tmp_path / "xet"))
+    near_hub.refusing_xet = True
+    with pytest.raises(PassingFault, match=r"the transfer failed .*403 Forbidden.*HF_HUB_DISABLE_XET"):
+        fetch("org/chats", "dataset", None, "chats.csv")
+    assert any(path.startswith("/cas/") for _, path in near_hub.requests)
+
+
+def test_downloads_report_their_progress(near_hub, monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr(progress, "LINE_SECONDS", -1)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    near_hub.commit("org/more", {"a.csv": CHATS, "b.csv": CHATS + b"\n"})
+    size, lines = len(CHATS), []
+    fetch("org/chats", "dataset", None, "chats.csv", progress.Progress(lines.append))
+    assert lines[-1] == f"org/chats: {size:,} of {size:,} bytes"
+    fetch("org/more", "dataset", None, ["*.csv"], progress.Progress(lines.append))
+    assert lines[-1] == f"org/more: {2 * size + 1:,} bytes"
+    web.fetch(f"{near_hub.url}/datasets/org/chats/resolve/main/chats.csv", None, progress.Progress(lines.append))
+    assert lines[-1] == f"download: {size:,} of {size:,} bytes" and not capsys.readouterr().err
+
+
+@pytest.mark.heavy
+def test_a_corpus_that_convokit_lists_but_that_is_gone_is_downloaded_again(bench, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    files = {f"tiny/{file.name}": file.read_bytes() for file in SAMPLE_FORUM.iterdir()}
+    content = write_zip(tmp_path / "tiny.zip", files | {"tiny/index.json": '{"version": 1}'}).read_bytes()
+
+    def answer(_, path, __):
+        listed = {"cur_version": {"tiny": 1}, "DatasetURLs": {"tiny": f"{server.url}/tiny.zip"}, "ModelURLS": {}}
+        return 200, {}, content if path.endswith(".zip") else listed
+
+    with Server(answer) as server:
+        # The address of ConvoKit's list of corpora is fixed in its code.
+        monkeypatch.setattr(requests, "get", lambda _, get=requests.get: get(f"{server.url}/config"))
+        bench.set("chiron", source="convokit://tiny")
+        for gone in ("cache/nextturn/convokit/tiny/tiny", "cache", "cache"):
+            assert "chiron_raw_source" in bench.build("chiron_utterances")
+            shutil.rmtree(tmp_path / gone)
+    assert server.requests.count(("GET", "/tiny.zip")) == 3
 
 
 def corpus_zip(extra=b""):
@@ -128,6 +197,42 @@ def test_a_urls_secrets_stay_out_of_messages_and_releases(bench):
         bench.set("followups", source=f"{address}/a.csv?token=hunter2").build("followups")
     assert "404" in message and "hunter2" not in message
     assert not [file for file in bench.data.rglob("*.*") if file.is_file() and b"hunter2" in file.read_bytes()]
+
+
+MALFORMED = [
+    "http://me:hunter2/two@127.0.0.1:9/corpus.zip",
+    "http://me:hunter2?two@127.0.0.1:9/corpus.zip",
+    "http://me:hunter2#two@127.0.0.1:9/corpus.zip",
+    "http://me:12/hunter2@127.0.0.1:9/corpus.zip",
+    "http://me:a@127.0.0.1/hunter2@127.0.0.1:9/corpus.zip",
+    "http://me:hunter2/corpus.zip",
+    "http://me:hunter2@[::1/corpus.zip",
+    "http://me:hunter2@127.0.0.1:99999/corpus.zip",
+    "http://me:hunter2@/corpus.zip",
+    "http://127.0..1/corpus.zip?token=hunter2",
+    "http:/me:hunter2@127.0.0.1:9/corpus.zip",
+    "me:hunter2@127.0.0.1:9/corpus.zip?token=hunter2",
+    "ftp://me:hunter2@127.0.0.1:9/corpus.zip",
+    "hf://me:hunter2@datasets/org/chats",
+]
+
+
+@pytest.mark.parametrize("url", MALFORMED)
+def test_a_malformed_address_is_refused_without_its_password(url):
+    with pytest.raises(NextturnError, match="malformed") as caught:
+        web.fetch(url, None)
+    assert "hunter2" not in str(caught.value) + short(url)
+
+
+@pytest.mark.parametrize("url", [MALFORMED[0], MALFORMED[6], MALFORMED[10], MALFORMED[13]])
+def test_a_build_neither_prints_nor_stores_it(bench, url, capfd):
+    assert "hunter2" not in bench.set("chiron", source=url).refusal("chiron") + "".join(capfd.readouterr())
+    assert not [file for file in bench.data.rglob("*") if file.is_file() and b"hunter2" in file.read_bytes()]
+
+
+def test_a_sound_address_is_shown_with_its_host_and_path():
+    assert public_url("https://me:p%2Fw@example.org:8443/a/b.zip?key=1#part") == "https://example.org:8443/a/b.zip"
+    assert public_url("https://example.org/corpus@2/a.zip?to=me@example.org") == "https://example.org/corpus@2/a.zip"
 
 
 @pytest.fixture
