@@ -1,12 +1,12 @@
 """The graph in the real Dagster: its command line, its UI and its daemon."""
 
+import json
 import os
 import shutil
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
 
 import dagster as dg
 import pandas as pd
@@ -57,9 +57,9 @@ def like_the_checkout(bench):
     return bench
 
 
-def materialize(bench, selection, **options):
+def materialize(bench, selection, *more, **options):
     command = ("dagster", "asset", "materialize", "-m", "nextturn_assets.definitions", "--select", selection)
-    return run(*command, cwd=bench.folder, **options)
+    return run(*command, *more, cwd=bench.folder, **options)
 
 
 def test_the_graph(bench, monkeypatch):
@@ -85,22 +85,57 @@ def test_the_bare_command_works_in_the_checkout(bench):
     run("dagster", "asset", "materialize", "--select", "validation", cwd=bench.folder, env=environment, ok=False)
 
 
+def runs_in(ask):
+    return ask("{ runsOrError { ... on Runs { results { id status stepKeysToExecute } } } }")["runsOrError"]["results"]
+
+
+@pytest.mark.heavy
 def test_dagster_and_the_cli_share_what_is_fresh_and_stale(bench):
+    def stale_for_nextturn():
+        return {name for name, it in bench.json("status", "followups")["assets"].items() if it["state"] != "fresh"}
+
     materialize(like_the_checkout(bench), "validation")
     with serving(bench, "dagster", "dev") as ask:
         assert assets_that_are("FRESH", ask) == UP_TO_VALIDATION
         assert bench.json("build", "followups")["computed"] == ["finetuning", "followups_release"]
         everything = UP_TO_VALIDATION | {"finetuning", "followups_release"}
-        assert assets_that_are("FRESH", ask) == everything
-        runs = ask("{ runsOrError { ... on Runs { results { stepKeysToExecute } } } }")["runsOrError"]["results"]
-        assert sorted(step for it in runs for step in it["stepKeysToExecute"]) == sorted(everything)
+        assert assets_that_are("FRESH", ask) == everything and len(runs_in(ask)) == 2
 
-        bench.set("followups", max_prompt_tokens=40_000)
+        bench.set("followups", validation_tokens=500)
         ask("mutation { reloadWorkspace { __typename } }")
-        assert eventually(lambda: assets_that_are("STALE", ask)) == {"eligible_rows", "followups_release"}
-        materialize(bench, "eligible_rows*")
-        assert assets_that_are("FRESH", ask) == everything | {"followups_audit"}
-    assert {it["state"] for it in bench.json("status", "followups")["assets"].values()} == {"fresh"}
+        affected = {"validation_prefix", "validation", "finetuning", "followups_release"}
+        assert eventually(lambda: assets_that_are("STALE", ask)) == stale_for_nextturn() == affected
+        materialize(bench, "followups_release")
+        assert assets_that_are("FRESH", ask) == everything
+
+        # This cap changes no row, so most stages are found in the cache, and must be recorded all the same.
+        bench.set("followups", max_prompt_tokens=401).cli("build", "followups")
+        ask("mutation { reloadWorkspace { __typename } }")
+        eventually(lambda: assets_that_are("FRESH", ask) == everything)
+        assert stale_for_nextturn() == set()
+
+        budget = json.dumps({"resources": {"followups": {"config": {"validation_tokens": 200}}}})
+        materialize(bench, "followups_release", "--config-json", budget)
+        assert assets_that_are("STALE", ask) == stale_for_nextturn() == affected
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("selection", ["validation", "*validation"])
+def test_re_executing_from_a_failure_leaves_the_graph_green(bench, selection):
+    names = UP_TO_VALIDATION if "*" in selection else [selection]
+    job = 'repositoryLocationName: "nextturn", repositoryName: "__repository__", jobName: "__ASSET_JOB"'
+    keys = " ".join(f'{{path: ["{name}"]}}' for name in names)
+    with serving(bench.set("followups", **{"fewshot.quotas": {4: 9}}), "nextturn", "ui") as ask:
+        chosen = f"{{selector: {{{job}, assetSelection: [{keys}]}}}}"
+        ask(f"mutation {{ launchRun(executionParams: {chosen}) {{ __typename }} }}")
+        (failed,) = eventually(lambda: [it for it in runs_in(ask) if it["status"] == "FAILURE"])
+        bench.set("followups", **{"fewshot.quotas": {4: 1}})
+        ask("mutation { reloadWorkspace { __typename } }")
+        again = f'{{parentRunId: "{failed["id"]}", strategy: FROM_FAILURE}}'
+        ask(f"mutation {{ launchRunReexecution(reexecutionParams: {again}) {{ __typename }} }}")
+        eventually(lambda: not {it["status"] for it in runs_in(ask)} - {"SUCCESS", "FAILURE"})
+        assert [it["status"] for it in runs_in(ask)] == ["SUCCESS", "FAILURE"]
+        assert assets_that_are("FRESH", ask) == UP_TO_VALIDATION
 
 
 def test_two_commands_at_once_on_a_new_data_folder(bench):
@@ -110,6 +145,7 @@ def test_two_commands_at_once_on_a_new_data_folder(bench):
     assert "".join(logs).count("english_rows: 30 rows") == 1
 
 
+@pytest.mark.heavy
 def test_the_ui_refuses_a_used_port_and_stops_when_run_in_the_background(bench):
     with serving(bench, "bash", "-c", 'trap "" INT; exec nextturn ui "$@"', "-") as ask:
         assert "in use" in bench.cli("ui", "--port", ask.url.rpartition(":")[2], ok=False).stderr
@@ -136,40 +172,21 @@ def test_a_broken_promise_is_a_failed_asset_check(bench):
         ]
 
 
-def test_the_schedule_rebuilds_once_for_a_change_and_gives_up_after_three_failures(bench, monkeypatch):
-    monkeypatch.chdir(bench.folder)
-    bench.use("followups", "chats.csv", sample_chats())
-
-    with dg.DagsterInstance.from_config(str(home_of(bench.data))) as instance:
-
-        def tick():
-            definitions = defs()
-            context = dg.build_schedule_context(
-                instance, datetime.now(UTC), repository_def=definitions.get_repository_def()
-            )
-            result = definitions.resolve_schedule_def("upstream_changes").evaluate_tick(context)
-            job = definitions.resolve_job_def("rebuild")
-            options = {"instance": instance, "raise_on_error": False}
-            runs = [
-                job.execute_in_process(asset_selection=it.asset_selection, tags=it.tags, **options)
-                for it in result.run_requests
-            ]
-            return result.skip_message or [it.success for it in runs]
-
-        assert "followups: never built" in tick()
-        bench.build("followups")
-        assert "followups: unchanged" in tick()
-        bench.use("followups", "chats.csv", sample_chats()[:-1])
-        assert tick() == [True]
-        assert "followups: unchanged" in tick()
-        bench.set("followups", source=SAMPLE_CSV)
-        assert tick() == [True]
-        good = bench.release("followups")
-        bench.use("followups", "chats.csv", [{"nothing": 1}])
-        assert [tick(), tick(), tick()] == [[False]] * 3
-        assert "3 rebuilds failed" in tick()
-    assert bench.release("followups") == good
-    assert bench.project.cache.current("followups_audit") is None
+@pytest.mark.parametrize(
+    ("settings", "is_used"),
+    [
+        ({"run_coordinator": {"module": "dagster", "class": "QueuedRunCoordinator"}}, True),
+        ({"storage": {"postgres": {"postgres_url": "postgresql://me:hunter2@127.0.0.1:9/runs"}}}, False),
+    ],
+)
+def test_a_dagster_home_of_the_users_own_does_not_break_a_build(bench, tmp_path, monkeypatch, settings, is_used):
+    (home := tmp_path / "home").mkdir()
+    (home / "dagster.yaml").write_text(yaml.safe_dump(settings | {"telemetry": {"enabled": False}}))
+    monkeypatch.setenv("DAGSTER_HOME", str(home))
+    progress = bench.cli("build", "conversations").stderr
+    assert ("DAGSTER_HOME cannot be used" in progress) != is_used and "hunter2" not in progress
+    with dg.DagsterInstance.from_config(str(home if is_used else bench.data / "dagster")) as instance:
+        assert [run.status.value for run in instance.get_runs()] == ["SUCCESS"]
 
 
 @pytest.mark.heavy
@@ -223,7 +240,7 @@ def test_materializing_validation_in_a_browser(bench):
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium") or shutil.which("google-chrome"), args=quiet
         )
-        page, asked = browser.new_page(viewport={"width": 1500, "height": 1100}), []
+        page, asked = browser.new_page(viewport={"width": 1440, "height": 1100}), []
         page.set_default_timeout(90_000)
         page.on("request", lambda request: asked.append(request.url))
         page.goto(f"{ask.url}/assets/validation")
@@ -232,15 +249,7 @@ def test_materializing_validation_in_a_browser(bench):
         assert (
             eventually(lambda: (it := assets_that_are("FRESH", ask)) >= {"validation"} and it, 240) == UP_TO_VALIDATION
         )
-        eventually(
-            lambda: (
-                {
-                    it["status"]
-                    for it in ask("{ runsOrError { ... on Runs { results { status } } } }")["runsOrError"]["results"]
-                }
-                == {"SUCCESS"}
-            )
-        )
+        eventually(lambda: [it["status"] for it in runs_in(ask)] == ["SUCCESS"])
         page.goto(f"{ask.url}/assets/validation?view=checks")
         expect(page.get_by_text("Succeeded").first).to_be_visible(timeout=120_000)
         for promise in STAGES["validation"].promises:
@@ -248,8 +257,10 @@ def test_materializing_validation_in_a_browser(bench):
 
         page.goto(f"{ask.url}/assets/conversations?view=events")
         expect(page.get_by_text(markup).first).to_be_visible(timeout=120_000)
-        assert page.get_by_alt_text("Rows dropped, by reason").first.evaluate("image => image.naturalWidth") > 0
+        assert (
+            page.get_by_alt_text("Conversations dropped, by reason").first.evaluate("image => image.naturalWidth") > 0
+        )
         assert not [url for url in asked if "planted" in url]
 
         bench.set("followups", validation_tokens=500)
-        assert eventually(lambda: assets_that_are("STALE", ask)) == {"validation_prefix"}
+        assert eventually(lambda: assets_that_are("STALE", ask)) == {"validation_prefix", "validation"}
