@@ -1,4 +1,7 @@
-"""The scorer beside rouge-score, and `nextturn loss` beside lm-eval, on the releases of the project in this folder."""
+"""The scorer beside rouge-score, and `nextturn loss` beside lm-eval, on the releases of the project in this folder.
+
+`loss` times whole commands on followups. `turns` times the likelihood of the first tasks of turns, with the model loaded.
+"""
 
 import argparse
 import json
@@ -11,6 +14,11 @@ from pathlib import Path
 
 from benchmarks.measure import ENVIRONMENT, row
 from nextturn_assets import load, rouge_l
+from nextturn_assets.evaluation.loss import LossOptions, Sequences, task_losses
+from nextturn_assets.evaluation.model import load_model
+from nextturn_assets.evaluation.prompts import Cuts
+from nextturn_assets.evaluation.system import System
+from nextturn_assets.evaluation.tasks import tasks_of
 from nextturn_assets.project.project import load_project
 
 TASKS = {"document": "nextturn_followups_document", "target": "nextturn_followups"}
@@ -45,7 +53,7 @@ def rouge(_):
         )
 
 
-def lm_eval_nats(release, model, part, rows, batch):
+def lm_eval_figures(release, model, part, rows, batch):
     with tempfile.TemporaryDirectory() as output:
         run(
             *(sys.executable, "-m", "lm_eval", "--model", "hf", "--model_args", f"pretrained={model},dtype=float32"),
@@ -53,7 +61,8 @@ def lm_eval_nats(release, model, part, rows, batch):
             *("--batch_size", batch, "--log_samples", "--output_path", output),
         )
         samples = [json.loads(line) for line in next(Path(output).rglob("samples_*.jsonl")).open(encoding="utf-8")]
-    return -sum(sample["bits_per_byte"][0] if part == "document" else sample["perplexity"] for sample in samples)
+        (results,) = json.loads(next(Path(output).rglob("results_*.json")).read_bytes())["results"].values()
+    return -sum(sample["bits_per_byte"][0] for sample in samples), results["bits_per_byte,none"]
 
 
 def loss(options):
@@ -62,16 +71,48 @@ def loss(options):
         command = ("nextturn", "loss", "--model", options.model, "--only", part, "--device", "cpu", "--json")
         output, ours = timed(run, *command, "--limit", options.rows)
         row(part, "nextturn", ours, f"{json.loads(output)[part]['nats']:.3f} nats")
-        for batch in options.batches:
-            nats, theirs = timed(lm_eval_nats, release, options.model, part, options.rows, batch)
+        for batch in options.batches or (1, 4):
+            (nats, _), theirs = timed(lm_eval_figures, release, options.model, part, options.rows, batch)
             row(part, f"lm-eval, batch {batch}", theirs, f"{nats:.3f} nats", f"{theirs / ours:.1f}x")
+
+
+def lm_eval_requests(tasks, model, options):
+    """The strings that `loss` scores: each task's context, cut as `loss` cuts it, and its target."""
+    from lm_eval.api.instance import Instance
+
+    work = Sequences(tasks, model, options)
+    pairs = ((work.encoder.context(task), work.encoder.answer(task)) for task in work.shown("own", Cuts()))
+    return [Instance("loglikelihood", {}, pair, number) for number, pair in enumerate(pairs)]
+
+
+def lm_eval_losses(model, requests, batch=1):
+    from lm_eval.models.huggingface import HFLM
+
+    harness = HFLM(model.network, tokenizer=model.tokenizer, batch_size=batch)
+    return [-loglikelihood for loglikelihood, _ in harness.loglikelihood(requests, disable_tqdm=True)]
+
+
+def turns(options):
+    model, tasks = load_model(options.model, device="cpu"), tasks_of(load_project().open("turns"))
+    chosen = LossOptions(System(style=options.style, limit=options.rows), ["target"])
+    requests = lm_eval_requests(tasks, model, chosen)
+    tokens = sum(len(model.tokenizer.encode("".join(request.args), verbose=False)) for request in requests)
+    losses, ours = timed(task_losses, tasks, model, chosen)
+    nats = losses.rows["nats"].to_pylist()
+    row(f"{len(nats)} tasks, {losses.style}, {tokens:,} tokens", "nextturn", ours, f"{sum(nats):.3f} nats")
+    for batch in options.batches or (1,):
+        expected, theirs = timed(lm_eval_losses, model, requests, batch)
+        worst = max(abs(one - other) for one, other in zip(nats, expected, strict=True))
+        row("", f"lm-eval, batch {batch}", theirs, f"{sum(expected):.3f} nats", f"{theirs / ours:.1f}x")
+        row("", "largest difference on a task", f"{worst:.1e} nats")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=("rouge", "loss"))
+    parser.add_argument("what", choices=("rouge", "loss", "turns"))
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--rows", type=int, default=50)
-    parser.add_argument("--batches", type=int, nargs="+", default=(1, 4))
+    parser.add_argument("--batches", type=int, nargs="+")
+    parser.add_argument("--style", choices=("plain", "flipped"), default="plain")
     chosen = parser.parse_args()
-    {"rouge": rouge, "loss": loss}[chosen.what](chosen)
+    {"rouge": rouge, "loss": loss, "turns": turns}[chosen.what](chosen)

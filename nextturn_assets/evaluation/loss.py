@@ -56,8 +56,7 @@ class Losses:
 
 
 def task_losses(tasks: TaskSet, model: Model, options: LossOptions, progress: Progress = QUIET) -> Losses:
-    style = tasks.style(options.shown.style, chat=None if model.is_for_chat else False)
-    work = _Sequences(model, Encoder(model.tokenizer, style), tasks, options)
+    work = Sequences(tasks, model, options)
     rows: dict[str, Row] = {}
     with model.evaluating():
         for label, cells, total in work.rounds(rows):
@@ -68,7 +67,7 @@ def task_losses(tasks: TaskSet, model: Model, options: LossOptions, progress: Pr
         raise NextturnError(f"The {tasks.split} split has no task {which}.")
     table = pa.Table.from_pylist(list(rows.values()), _SCHEMA)
     filled = [name for name in table.column_names if table[name].null_count < len(table)]
-    return Losses(model.name, style, table.select(filled), work.cuts)
+    return Losses(model.name, work.encoder.style, table.select(filled), work.cuts)
 
 
 def _fill(model: Model, tasks: Iterator[list[Cell]], batch_tokens: int | None, reach: Callable[[int], None]) -> None:
@@ -96,18 +95,13 @@ def _until_full(tasks: Iterator[list[Cell]]) -> Iterator[list[Cell]]:
         yield cells
 
 
-@dataclass
-class _Sequences:
+class Sequences:
     """Turns tasks into the sequences to score. Each follows lm-eval, so that the figures can be checked there."""
 
-    model: Model
-    encoder: Encoder
-    tasks: TaskSet
-    options: LossOptions
-    cuts: Cuts = field(default_factory=Cuts)
-
-    def __post_init__(self) -> None:
-        tasks, options = self.tasks, self.options
+    def __init__(self, tasks: TaskSet, model: Model, options: LossOptions) -> None:
+        self.tasks, self.model, self.options, self.cuts = tasks, model, options, Cuts()
+        style = tasks.style(options.shown.style, chat=None if model.is_for_chat else False)
+        self.encoder = Encoder(model.tokenizer, style)
         self.published = tasks.has_documents and self.encoder.style == "plain" and not options.shown.max_tokens
         first = next(iter(tasks), None)
         has: dict[Part, bool] = {
@@ -123,10 +117,10 @@ class _Sequences:
 
     def rounds(self, rows: dict[str, Row]) -> Iterator[tuple[str, Iterator[list[Cell]], int]]:
         """The work with the history that was asked for, and then with another person's."""
-        shown = self._shown(self.options.shown.history, self.cuts)
+        shown = self.shown(self.options.shown.history, self.cuts)
         yield "Likelihood", (self._cells(task, rows) for task in shown), sum(1 for _ in self._asked())
         if "history" in self.parts:
-            others = (task for task in self._shown("other", Cuts()) if task.id in rows and not task.is_ending)
+            others = (task for task in self.shown("other", Cuts()) if task.id in rows and not task.is_ending)
             cells = ([(rows[task.id], "other_history_nats", self._target(task))] for task in others)
             yield "With another's history", cells, sum(not row["ended"] for row in rows.values())
 
@@ -141,7 +135,7 @@ class _Sequences:
                 return
             yield task
 
-    def _shown(self, history: History, cuts: Cuts) -> Iterator[Task]:
+    def shown(self, history: History, cuts: Cuts) -> Iterator[Task]:
         encoder, context = self.encoder, self.model.context
         tasks = with_history(self._asked(), history, self.tasks, self.options.shown.own_seed)
         # A published document is never cut unasked, and the marker of an ending may be longer than a target.

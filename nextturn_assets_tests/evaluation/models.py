@@ -1,5 +1,7 @@
 """Small models with random weights, and the plainest way to get a loss from one."""
 
+from itertools import groupby
+
 from nextturn_assets_tests.support import SAMPLE_TOKENIZER
 
 CHAT_TEMPLATE = (
@@ -43,3 +45,16 @@ def plain_nats(network, tokens, scored):
         logits = network(torch.tensor([tokens])).logits[0, len(tokens) - scored - 1 : -1]
     labels = torch.tensor(tokens[len(tokens) - scored :], dtype=torch.long)
     return torch.nn.functional.cross_entropy(logits, labels, reduction="sum").item()
+
+
+def labelled(tokenizer, record):
+    """The stretches of text that carry loss."""
+    assert all(label in (-100, id) for id, label in zip(record["input_ids"], record["labels"], strict=True))
+    stretches = groupby(record["labels"], lambda label: label != -100)
+    return [tokenizer.decode(list(labels)) for has_loss, labels in stretches if has_loss]
+
+
+def tokens_read(network):
+    counts = []
+    network.get_input_embeddings().register_forward_hook(lambda _, ids, __: counts.append(ids[0].numel()))
+    return counts

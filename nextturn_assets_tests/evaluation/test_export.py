@@ -2,7 +2,6 @@
 
 import shutil
 from collections import Counter
-from itertools import groupby
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,7 +15,7 @@ from nextturn_assets.evaluation.system import System
 from nextturn_assets.evaluation.tasks import tasks_of
 from nextturn_assets.recipes.chiron.tasks import ForumTask, trainer_record
 from nextturn_assets_tests.evaluation.chats import numbered_chat, turns_release
-from nextturn_assets_tests.evaluation.models import CHAT_TEMPLATE, saved_tokenizer
+from nextturn_assets_tests.evaluation.models import CHAT_TEMPLATE, labelled, saved_tokenizer
 from nextturn_assets_tests.support import SAMPLE_TOKENIZER, json_lines
 
 ANSWER = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen"
@@ -145,13 +144,6 @@ def test_messages_come_in_windows_that_train_each_turn_once(conversations):
         said = [message for it in records for message in it["messages"] if message["role"] == "assistant"]
         assert [message["content"] for message in said if "weight" not in message] == targets
         assert len(records) in windows and targets.count(END) == 2
-
-
-def labelled(tokenizer, record):
-    """The stretches of text that carry loss."""
-    assert all(label in (-100, id) for id, label in zip(record["input_ids"], record["labels"], strict=True))
-    stretches = groupby(record["labels"], lambda label: label != -100)
-    return [tokenizer.decode(list(labels)) for has_loss, labels in stretches if has_loss]
 
 
 @pytest.mark.parametrize("limit", [None, 400])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nextturn_assets.evaluation.likelihood import Scored, sequence_losses
-from nextturn_assets_tests.evaluation.models import plain_nats, random_network
+from nextturn_assets_tests.evaluation.models import plain_nats, random_network, tokens_read
 
 pytestmark = pytest.mark.heavy
 
@@ -18,12 +18,6 @@ def branching_sequences(seed):
         new = rng.integers(300, size=max(2 - len(kept), rng.choice([0, 1, 5, 30])), dtype=np.int32)
         sequences.append(np.concatenate([kept, new]))
     return [Scored(tokens, int(rng.integers(1, len(tokens) + 1))) for tokens in sequences[1:]]
-
-
-def tokens_read(network):
-    counts = []
-    network.get_input_embeddings().register_forward_hook(lambda _, ids, __: counts.append(ids[0].numel()))
-    return counts
 
 
 @pytest.mark.parametrize(
