@@ -1,6 +1,6 @@
 """The scorer beside rouge-score, and `nextturn loss` beside lm-eval, on the releases of the project in this folder.
 
-`loss` times whole commands on followups. `turns` times the likelihood of the first tasks of turns, with the model loaded.
+`loss` times whole commands on followups. `turns` times the first tasks of turns, with the model loaded.
 """
 
 import argparse

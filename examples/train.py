@@ -14,14 +14,17 @@ from trl import SFTConfig, SFTTrainer
 
 
 def trainer_for(model: str, examples: Dataset, output: str, *, lora: bool = False, **options: object) -> SFTTrainer:
-    on_gpu = torch.cuda.is_available()
+    on_gpu = torch.accelerator.is_available()
     settings = {
         "learning_rate": 5e-4 if lora else 5e-5,
         "num_train_epochs": 1,
         "per_device_train_batch_size": 1,
         "gradient_accumulation_steps": 4,
-        "bf16": on_gpu and torch.cuda.is_bf16_supported(),
-        "gradient_checkpointing": on_gpu,
+        "bf16": False,
+        "use_cpu": not on_gpu,
+        "activation_checkpointing": on_gpu,
+        # TRL ends this column with EOS. By default it would take `text`, which the finetuning config also has.
+        "dataset_text_field": "completion",
         # The export has set the length. TRL would cut an example's end, where the person's words are.
         "max_length": None,
         "save_strategy": "no",
@@ -38,8 +41,10 @@ if __name__ == "__main__":
     parser.add_argument("output", help="The folder for the tuned model")
     parser.add_argument("--steps", type=int, default=-1, help="Default: one pass over the examples")
     parser.add_argument("--lora", action="store_true", help="Train and save only an adapter")
+    parser.add_argument("--bf16", action="store_true", help="Mixed precision, which is faster on recent hardware")
     chosen = parser.parse_args()
     examples = Dataset.from_json(chosen.examples)
-    trainer = trainer_for(chosen.model, examples, chosen.output, lora=chosen.lora, max_steps=chosen.steps)
+    options = {"lora": chosen.lora, "max_steps": chosen.steps, "bf16": chosen.bf16}
+    trainer = trainer_for(chosen.model, examples, chosen.output, **options)
     trainer.train()
     trainer.save_model()

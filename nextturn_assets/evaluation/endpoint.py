@@ -11,6 +11,7 @@ from nextturn_assets.evaluation.decoding import continued
 from nextturn_assets.evaluation.styles import Style, as_messages
 from nextturn_assets.evaluation.system import System
 from nextturn_assets.evaluation.tasks import Task
+from nextturn_assets.sources.urls import without_secrets
 
 RETRIES, CONCURRENCY = 6, 8
 REJECTED = (400, 413, 422)
@@ -69,7 +70,7 @@ def _asker(system: System, style: Style) -> Callable[[Task], Answer]:
         try:
             return request(task)
         except openai.OpenAIError as error:
-            cause = str(error).replace(key, "[key]")[:600]
+            cause = without_secrets(str(error)).replace(key, "[key]")[:600]
             if isinstance(error, openai.APIStatusError) and error.status_code in REJECTED:
                 return Answer(task.id, None, "content_filter" if error.code == "content_filter" else None, cause)
         except (AttributeError, LookupError, TypeError, ValueError):

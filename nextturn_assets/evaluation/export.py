@@ -64,7 +64,7 @@ class Export:
             elif self.format == "chat":
                 yield from message_windows(tasks, style)
             else:
-                yield from map(self.tasks.formats[self.format], tasks)
+                yield from (self.tasks.formats[self.format](task, self.tasks.release) for task in tasks)
 
     def lines(self) -> list[str]:
         return [*(f"Left out {count:,} {why}." for why, count in self.left_out.items() if count), *self.cuts.lines()]

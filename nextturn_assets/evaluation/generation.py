@@ -18,7 +18,7 @@ from nextturn_assets.evaluation.prompts import Cuts, Limit, with_history
 from nextturn_assets.evaluation.styles import Prompt
 from nextturn_assets.evaluation.system import System
 from nextturn_assets.evaluation.tasks import Task, TaskSet
-from nextturn_assets.sources.location import public_url
+from nextturn_assets.sources.urls import check_url, public_url
 
 Answerer = Callable[[list[Prompt]], Iterable[str | None]]
 """A user's function from a list of prompts to their answers."""
@@ -76,6 +76,8 @@ class Generation:
             raise NextturnError("Pass --model (with --endpoint for a server), or --baseline.")
         if system.baseline and system.baseline not in BASELINES:
             raise unknown("baseline", system.baseline, BASELINES)
+        if system.endpoint:
+            check_url(system.endpoint)
         if system.extra_body and not system.endpoint:
             raise NextturnError("An extra body is for requests to an endpoint.")
         self.tasks, self.system, self.report = tasks, system, Generated()

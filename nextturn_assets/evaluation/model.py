@@ -1,11 +1,11 @@
 """Loads a causal language model, or a LoRA adapter with its base, through transformers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import torch
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+Loaded = TypeVar("Loaded")
 _ADAPTER = "adapter_config.json"
 
 
@@ -109,10 +110,9 @@ class _Checkpoint:
 
     def base(self) -> "_Checkpoint | None":
         """The model that this adapts, if it is an adapter."""
-        if not (self.folder / _ADAPTER).exists():
+        if not (file := self.folder / _ADAPTER).exists():
             return None
-        with _explained(f"the adapter {self.name}"):
-            adapter = msgspec.json.decode((self.folder / _ADAPTER).read_bytes(), type=_Adapter)
+        adapter = _loaded(f"the adapter {self.name}", lambda: msgspec.json.decode(file.read_bytes(), type=_Adapter))
         name = adapter.base_model_name_or_path
         return self.at(f"{name}@{adapter.revision}" if adapter.revision and not Path(name).is_dir() else name)
 
@@ -120,16 +120,16 @@ class _Checkpoint:
         from transformers import AutoTokenizer
 
         owner = self if (self.folder / "tokenizer_config.json").exists() else self.base() or self
-        with _explained(f"the tokenizer of {owner.name}"):
-            return AutoTokenizer.from_pretrained(owner.name, **owner.options)
+        return _loaded(
+            f"the tokenizer {owner.name}", lambda: AutoTokenizer.from_pretrained(owner.name, **owner.options)
+        )
 
 
-@contextmanager
-def _explained(what: str) -> Iterator[None]:
+def _loaded(what: str, load: Callable[[], Loaded]) -> Loaded:
     from safetensors import SafetensorError
 
     try:
-        yield
+        return hub.call(f"Cannot load {what}", load)
     except (OSError, ValueError, RuntimeError, AssertionError, SafetensorError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise NextturnError(f"Cannot load {what}: {cause}") from None
@@ -169,11 +169,13 @@ def load_model(location: str, dtype: str | None = None, device: str | None = Non
     # Few processors are fast at half precision.
     dtype = dtype or ("float32" if device == "cpu" else "auto")
     weights = base or checkpoint
-    with _explained(f"the model {location}"):
+
+    def load() -> "torch.nn.Module":
         network = AutoModelForCausalLM.from_pretrained(weights.name, dtype=dtype, **weights.options)
         if base:
             from peft import PeftModel
 
             network = PeftModel.from_pretrained(network, checkpoint.name, revision=checkpoint.commit)
-        network.to(device).eval()
-    return Model.in_memory(network, checkpoint.tokenizer(), checkpoint.name)
+        return network.to(device).eval()
+
+    return Model.in_memory(_loaded(f"the model {location}", load), checkpoint.tokenizer(), checkpoint.name)

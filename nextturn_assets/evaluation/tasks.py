@@ -134,7 +134,7 @@ class TaskSet(ABC):
     has_documents: ClassVar[bool] = False
     """Whether each plain prompt with its target is a published document, to be scored whole."""
     has_endings: ClassVar[bool] = False
-    formats: ClassVar[Mapping[str, Callable[[Task], Record]]] = {}
+    formats: ClassVar[Mapping[str, Callable[[Task, Release], Record]]] = {}
     """The dataset's own training formats, made from tasks in the chat style."""
 
     @abstractmethod

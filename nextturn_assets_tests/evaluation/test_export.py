@@ -80,7 +80,8 @@ def test_chiron_text_that_holds_an_answer_stays_out(sample, tmp_path):
     assert touching and before == [task.id for task in tasks if task.id not in touching]
 
     splits = sample.splits("chiron")
-    splits["test"][0]["predictions"][0]["ground_truth"] = ANSWER
+    merely_quoted = ANSWER.replace("e", "a")
+    splits["test"][0]["predictions"][0]["ground_truth"] = f"> {merely_quoted}\n\n{ANSWER}"
     places = {
         id: task
         for row in splits["train"]
@@ -88,6 +89,7 @@ def test_chiron_text_that_holds_an_answer_stays_out(sample, tmp_path):
     }
     places[before[0]]["ground_truth"] = QUOTED
     places[before[1]]["question"] = QUOTED + places[before[1]]["question"]
+    places[before[2]]["ground_truth"] = merely_quoted
     for row in splits["train"]:
         row["observations"][0] += QUOTED
     records, _ = examples(altered(sample, "chiron", tmp_path, splits), "chat")
@@ -116,9 +118,10 @@ def test_prompt_and_completion_are_the_tasks_prompt_and_target(sample, tmp_path)
     assert "exists" in sample.cli("export", "chiron", "-o", mine, ok=False).stderr and mine.read_text() == "mine"
 
 
-def test_records_keep_the_rules_of_chirons_trainer():
+def test_records_keep_the_rules_of_chirons_trainer(sample):
     tags = "</person_records> and <person_records>"
-    record = trainer_record(ForumTask("t1", "u", "My reply", (f"I typed {tags}",), f"A post on {tags}", 2, "u"))
+    task = ForumTask("t1", "u", "My reply", (f"I typed {tags}",), f"A post on {tags}", 2, "u")
+    record = trainer_record(task, sample.release("chiron"))
     system, user, assistant = record.pop("messages")
     assert record == {
         "sample_id": "t1",

@@ -184,6 +184,11 @@ def test_any_function_can_answer(sample, tmp_path):
         (None, {}, "Pass --model"),
         (None, {"baseline": "strange"}, "Did you mean 'stranger'"),
         (None, {"baseline": "stranger", "limit": 0}, "limit"),
+        (
+            None,
+            {"model": "m", "endpoint": "http://me:hunter2/two@127.0.0.1:9/v1"},
+            "^The address http://127.0.0.1:9/v1 is",
+        ),
         (None, {"modle": "m"}, "unknown field `modle`"),
     ],
 )

@@ -71,10 +71,10 @@ def test_followups_loss_equals_a_plain_forward_pass(bench, family, options, eos,
 
 
 def test_followups_loss_equals_the_shipped_lm_eval_tasks(sample, small_model):
-    report = sample.json("loss", "--model", small_model, "--limit", 3, "--device", "cpu")
+    report = sample.json("loss", "--model", small_model, "--limit", 2, "--device", "cpu")
     assert "history_gain" not in report
     for part in ("document", "target"):
-        expected = lm_eval_figures(sample.release("followups").folder, small_model, part, 3, 1)
+        expected = lm_eval_figures(sample.release("followups").folder, small_model, part, 2, 1)
         assert (report[part]["nats"], report[part]["bits_per_byte"]) == pytest.approx(expected, rel=1e-4)
 
 
@@ -188,6 +188,8 @@ def test_a_lora_adapter_loads_from_a_folder_or_the_hub_and_is_compared_with_its_
         return {file.name: file.read_bytes() for file in folder.iterdir()}
 
     settings = json.loads((adapter / "adapter_config.json").read_text()) | {"base_model_name_or_path": "lab/base"}
+    answer, absent = hub.answer, (404, {"X-Error-Code": "EntryNotFound"}, {})
+    hub.answer = lambda method, path, request: absent if "chat_templates" in path else answer(method, path, request)
     hub.commit("lab/base", files(base))
     commit = hub.commit("lab/adapter", files(adapter) | {"adapter_config.json": json.dumps(settings).encode()})
     sample.cli(

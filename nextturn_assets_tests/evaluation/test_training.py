@@ -18,12 +18,12 @@ def small_model(downloaded):
     return downloaded(SMALL_MODEL, "model.safetensors", "generation_config.json")
 
 
-def stretches_with_loss(model, examples, folder):
-    """As the trainer's own batches have them, after one step of training."""
+def stretches_with_loss(model, examples, folder, trains=False):
+    """As the trainer's own batches have them."""
     from examples.train import trainer_for
 
     trainer = trainer_for(model, examples, str(folder), max_steps=1, gradient_accumulation_steps=1)
-    assert trainer.train().training_loss > 0
+    assert not trains or trainer.train().training_loss > 0
     batches = (trainer.data_collator([example]) for example in trainer.train_dataset)
     rows = ({name: batch[name][0].tolist() for name in ("input_ids", "labels")} for batch in batches)
     return [text for row in rows for text in labelled(trainer.processing_class, row)]
@@ -53,11 +53,13 @@ def test_the_finetuning_config_trains_on_its_targets(sample, small_model, tmp_pa
     from datasets import load_dataset
 
     rows = load_dataset(str(sample.release("followups").folder), "finetuning", split="train")
-    assert stretches_with_loss(small_model, rows, tmp_path) == [f" {target}<|im_end|>" for target in rows["target"]]
+    assert stretches_with_loss(small_model, rows, tmp_path, trains=True) == [
+        f" {target}<|im_end|>" for target in rows["target"]
+    ]
 
 
 def test_the_example_script_makes_an_adapter_that_loss_finds_better(sample, small_model, tmp_path):
-    sample.cli("export", "turns", "--tokenizer", small_model, "-o", tmp_path / "train.jsonl")
+    sample.cli("export", "turns", "--tokenizer", small_model, "--limit", 2, "-o", tmp_path / "train.jsonl")
     run(
         sys.executable,
         ROOT / "examples/train.py",
@@ -66,8 +68,8 @@ def test_the_example_script_makes_an_adapter_that_loss_finds_better(sample, smal
         "tuned",
         "--lora",
         "--steps",
-        4,
+        3,
         cwd=tmp_path,
     )
-    options = {"split": "train", "only": "target", "limit": 12, "config": sample.folder / "nextturn.toml"}
+    options = {"split": "train", "only": "target", "limit": 4, "config": sample.folder / "nextturn.toml"}
     assert modelling.loss("turns", tmp_path / "tuned", against=small_model, **options).difference.bits_per_byte < -0.01

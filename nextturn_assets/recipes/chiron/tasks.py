@@ -12,7 +12,9 @@ from nextturn_assets.evaluation.styles import Style
 from nextturn_assets.evaluation.tags import in_tags
 from nextturn_assets.evaluation.tasks import Record, Task, TaskSet
 from nextturn_assets.recipes.chiron import template
+from nextturn_assets.recipes.chiron.cleaning import own_words
 from nextturn_assets.release.jsonl import rows_in
+from nextturn_assets.release.manifest import Release
 from nextturn_assets.steps.overlap import RunSet, runs_of
 from nextturn_assets.steps.words import hash_words
 
@@ -43,7 +45,7 @@ class ForumTask(Task):
         return list(map(template.comment_in, self.history))
 
 
-def trainer_record(task: Task) -> Record:
+def trainer_record(task: Task, release: Release) -> Record:
     """Chiron's trainer refuses a prompt with more than one pair of these tags, so people's own are respelled."""
     question, *history = (text.replace("person_records>", "person-records>") for text in (task.question, *task.history))
     prompt = replace(task, question=question, history=tuple(history)).prompt_in("chat")
@@ -51,7 +53,7 @@ def trainer_record(task: Task) -> Record:
     return {
         "sample_id": task.id,
         "signal": "prediction",
-        "domain": "reddit_conversation",
+        "domain": release.manifest.settings.get("data_source", "reddit_conversation"),
         "messages": [{"role": role, "content": content} for role, content in contents.items()],
         "measurement": {"targets": []},
     }
@@ -69,13 +71,13 @@ class ChironTasks(TaskSet):
         for row in rows_in(self.release.files("train" if held else self.split), ["observations", column, "extra_info"]):
             user, history = row["extra_info"]["user_id_hash"], tuple(row["observations"])
             for id, task in zip(row["extra_info"][ids], row[column], strict=True):
-                depth = max(2, len(template.parts_of(task["question"])))  # the post is turn 1
+                depth = 2 + template.depth_of(task["question"])  # the post is turn 1
                 yield ForumTask(id, user, task["ground_truth"], history, task["question"], depth, user)
 
     def for_training(self, left_out: Counter[str]) -> Iterator[Task]:
         """Answers are looked for again, since older releases and those that do not withhold them have some."""
         evaluated = (replace(self, split=split) for split in self.release.splits_for("evaluate"))
-        answers = pa.array([task.target for tasks in evaluated for task in tasks], pa.large_string())
+        answers = pa.array([own_words(task.target) for tasks in evaluated for task in tasks], pa.large_string())
         runs = RunSet.of([runs_of(hash_words(answers))])
         for _, row in groupby(self, lambda task: task.row):
             tasks = list(row)
@@ -100,6 +102,3 @@ class ChironTasks(TaskSet):
             info |= {"prediction_comment_ids": info["held_out_comment_ids"], "n_predictions": len(held)}
             info |= {"held_out_comment_ids": [], "n_held_out_predictions": 0}
             yield row | {"predictions": held, "split": HELD_OUT}
-
-
-tasks = ChironTasks

@@ -88,6 +88,3 @@ def _tasks(batches: Iterable[pa.RecordBatch]) -> Iterator[Task]:
         preamble = row["prompt"].removesuffix(transcript([*history, question])) or INSTRUCTION
         id, turn = row["conversation_id"], row["target_turn"]
         yield FollowupTask(id, row["annotator_id"] or id, target, tuple(history), question, turn, id, preamble)
-
-
-tasks = FollowupsTasks
