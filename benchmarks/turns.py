@@ -25,7 +25,7 @@ def stem(record):
 
 
 def variant(record, number):
-    """Every third word gains an ending, so a chat keeps its size and language and is no near-duplicate of its source."""
+    """Every third word gains an ending, so a chat keeps its size and language but is no near-duplicate."""
 
     def altered(text):
         words = text.split(" ")

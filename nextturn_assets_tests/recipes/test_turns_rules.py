@@ -45,9 +45,9 @@ def test_a_chat_is_read_the_same_beside_any_others():
     assert alternated(*chats) == [alternated(chat)[0] for chat in chats]
 
 
-def chained(*pieces):
+def chained(*pieces, stem="chat"):
     """A piece is its offset and a letter for each message."""
-    made = [Piece(offset, "x", offset, len(text), ord(text[0]), ord(text[-1]), None) for offset, text in pieces]
+    made = [Piece(offset, stem, offset, len(text), ord(text[0]), ord(text[-1]), None) for offset, text in pieces]
     return [[piece.offset for piece in chain] for chain in chains_of(made)]
 
 
@@ -55,6 +55,7 @@ def test_pieces_that_abut_or_share_a_message_are_joined_and_a_gap_parts_them():
     assert chained((0, "ab"), (2, "cd"), (3, "def"), (9, "jk"), (11, "lm")) == [[0, 2, 3], [9, 11]]
     assert chained((14, "ab")) == [[14]]
     assert chained((0, "ab"), (6, "cd")) == [[0], [6]]
+    assert chained((14, "ab"), (30, "cd"), (52, "ef"), stem="aQx7Lmw") == [[14], [30], [52]]
 
 
 def test_ids_that_only_look_like_pieces_are_left_alone():

@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 from nextturn_assets.engine.tables import Mask, as_array, codes_of, ledger, run_starts, with_columns
 
 _PIECE_ID = r"(?s)^(?P<stem>.+)_(?P<offset>0|[1-9]\d{0,5})$"
-_SPARE_GAPS = 3
 
 
 class Piece(NamedTuple):
@@ -32,7 +31,7 @@ class Piece(NamedTuple):
 
 
 def chains_of(pieces: Sequence[Piece]) -> list[list[Piece]]:
-    """The pieces of one stem, in order of offset, as unbroken stretches. None if their ids only look like pieces'."""
+    """The pieces of one stem, in order of offset, as unbroken stretches. Empty if they only look like pieces."""
     chains = [[pieces[0]]]
     for before, piece in pairwise(pieces):
         shares_one = piece.offset == before.end - 1 and piece.offset > before.offset and piece.first == before.last
@@ -43,7 +42,15 @@ def chains_of(pieces: Sequence[Piece]) -> list[list[Piece]]:
         chains[-1].append(piece)
     # Serial numbers such as ticket_120 and ticket_340 contradict nothing, but they are nearly all gaps.
     gaps, joins = len(chains) - 1, len(pieces) - len(chains)
-    return chains if gaps <= joins + (_SPARE_GAPS if pieces[0].offset == 0 else 1) else []
+    return chains if gaps <= joins + _spare_gaps(pieces[0]) else []
+
+
+def _spare_gaps(first: Piece) -> int:
+    """A stem such as `QWJhYvA` names one chat, however few of its pieces a sample kept. `ticket` may name them all."""
+    stem = first.stem
+    if any(map(str.isdigit, stem)) or not (stem.islower() or stem.isupper() or stem.istitle()):
+        return 30
+    return 3 if first.offset == 0 else 1
 
 
 def plan_chats(records: pa.Table) -> tuple[pa.Table, pa.Table]:
