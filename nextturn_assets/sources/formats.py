@@ -70,8 +70,8 @@ def root_of(path: str) -> str:
 
 def id_text(value: object) -> str | None:
     """An id as text, or None if it is blank."""
-    if value is None:
-        return None
+    if value is None or (isinstance(value, str) and (value.isidentifier() or value.isalnum())):  # nearly all
+        return value
     text = (value if isinstance(value, str) else as_text(value) or "").strip()
     if "+" in text and _ROUNDED.fullmatch(text):
         raise NextturnError(f"The id {text} was rounded by a spreadsheet. Save the file again with ids as text.")

@@ -18,7 +18,7 @@ from nextturn_assets.labels import plain_name
 from nextturn_assets.sources.archives import RECORD_BYTES
 from nextturn_assets.sources.convert import Converter
 from nextturn_assets.sources.pieces import TOO_LONG, Piece
-from nextturn_assets.sources.syntax import TOO_DEEP, Broken, Csv, JsonLines, JsonValues, Values
+from nextturn_assets.sources.syntax import TOO_DEEP, Broken, Csv, JsonLines, JsonValues, Values, gap_before
 from nextturn_assets.sources.values import Row, as_text, as_type
 
 Record = TypeVar("Record", bound=msgspec.Struct)
@@ -105,7 +105,8 @@ class Records:
         if respelled or self._converted is not None or not self._data:
             return None
         if isinstance(syntax, JsonValues) and syntax.in_array:
-            array = b"[%b%b" % (self._data.lstrip().removeprefix(b","), b"" if self.piece.last else b"]")
+            items = memoryview(self._data)[len(gap_before(self._data)) :]
+            array = b"".join([b"[", items, b"" if self.piece.last else b"]"])
             return msgspec.json.decode(array, type=list[kind])  # type: ignore[valid-type]
         is_json = isinstance(syntax, JsonLines | JsonValues)
         return msgspec.json.Decoder(kind).decode_lines(self._data) if is_json else None

@@ -1,6 +1,7 @@
 """What every forum format is read into."""
 
 from collections.abc import Callable
+from operator import attrgetter
 
 import msgspec
 import pyarrow as pa
@@ -48,8 +49,9 @@ def forum_format(
 
         paths = {key: path for key, path in msgspec.structs.asdict(fields).items() if path}
         rows = records.map(renamed) if paths else records.typed(record, lambda found: _settled(convert(found)))
-        columns = list(zip(*map(msgspec.structs.astuple, rows), strict=True))
-        return pa.table(columns, schema=UTTERANCES) if rows else UTTERANCES.empty_table()
+        return pa.table(
+            [pa.array(list(map(attrgetter(it.name), rows)), it.type) for it in UTTERANCES], schema=UTTERANCES
+        )
 
     return Format(name, required, record.__struct_encode_fields__, read)
 
