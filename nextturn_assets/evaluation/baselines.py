@@ -20,7 +20,7 @@ Baseline = Callable[[Sequence[Task], int], Iterable[str]]
 
 GENERIC = "Thank you, that is interesting. Could you say a little more about it?"
 _COMMON_WORDS, _SAMPLED_ROWS, _SAMPLED_TEXTS = 20, 1000, 10
-_RECENT, _CANDIDATES = 2000, 20
+_RECENT, _MOST_STRETCHES = 2000, 20
 
 
 def baseline_answers(name: str, tasks: Sequence[Task], seed: int) -> Iterator[Answer]:
@@ -104,10 +104,14 @@ class _Past:
         """By the Jaccard similarity of sets of words. A word proposes only its latest texts, which bounds the cost."""
         wanted = set(words_of(text))
         holders = b"".join(self._holders[word][-_RECENT:] for word in wanted & self._holders.keys())
-        proposed, shared = np.unique(np.frombuffer(holders, np.int64), return_counts=True)
-        likeness = shared / (np.frombuffer(self._sizes, np.int64)[proposed] + len(wanted) - shared)
-        candidates = sorted(proposed[np.argsort(-likeness, kind="stable")[:_CANDIDATES]].tolist())
-        return max(candidates, key=lambda number: _jaccard(wanted, self.vocabularies[number]), default=0)
+        if not holders:
+            return 0
+        shared = np.bincount(np.frombuffer(holders, np.int64), minlength=len(self._sizes))
+        likeness = shared / (np.frombuffer(self._sizes, np.int64) + len(wanted) - shared)
+        # The counts of old texts lack their common words, so the best of each stretch is judged in full.
+        stretch = max(_RECENT, len(likeness) // _MOST_STRETCHES)
+        candidates = (at + int(likeness[at : at + stretch].argmax()) for at in range(0, len(likeness), stretch))
+        return max(candidates, key=lambda number: _jaccard(wanted, self.vocabularies[number]))
 
 
 def _jaccard(left: set[str], right: set[str]) -> float:

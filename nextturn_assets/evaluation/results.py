@@ -224,9 +224,8 @@ class Scores(Displayed, Figures):
         ]
         blocks: list[Block] = [f"{self.scope}, with 95% intervals.", table]
         if difference:
-            blocks.append(
-                f"By ROUGE-L: {difference.wins:,} wins, {difference.ties:,} ties, {difference.losses:,} losses."
-            )
+            tally = counted(difference.wins, "win"), counted(difference.ties, "tie")
+            blocks.append(f"By ROUGE-L: {', '.join(tally)}, {counted(difference.losses, 'loss', 'losses')}.")
         blocks += [f"{system.name}: {system.counts}." for system in systems]
         return [*blocks, *remarks(systems), *caveats(self, paired=bool(difference))]
 

@@ -51,7 +51,8 @@ class Split:
             made_for = answers.run.get("release", self.release)
             if self.release and made_for != self.release:
                 raise NextturnError(
-                    f"{name} answers the release {made_for}, not {self.release}. Pass --release {made_for}."
+                    f"{name} answers the release {made_for}, not {self.release} of {self.dataset}. "
+                    f"Pass --release {made_for}, or check the dataset."
                 )
             if strays := [id for id in answers.by_id if id not in ids]:
                 raise NextturnError(

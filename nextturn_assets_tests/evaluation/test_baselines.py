@@ -50,6 +50,12 @@ def test_own_similar_picks_the_earliest_of_the_most_similar_texts():
     assert outputs("own-similar", tasks) == list(map(nearest, tasks))
 
 
+def test_own_similar_finds_an_old_text_by_its_rare_words(monkeypatch):
+    monkeypatch.setattr(baselines, "_RECENT", 10)
+    history = [text for number in range(300) for text in (f"it is so very rare{number} odd{number}", "Yes.")]
+    assert outputs("own-similar", [task("a", "", history[:-1], "It is so very rare7, odd7.")]) == [history[14]]
+
+
 @pytest.mark.parametrize("turns", [300, 1200])
 def test_own_similar_reads_each_text_once(monkeypatch, turns):
     read = []

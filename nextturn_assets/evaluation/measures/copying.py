@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from nextturn_assets.engine.tables import Ints, Mask, ranks_within
+from nextturn_assets.engine.tables import Ints, Mask, offsets_of, ranks_within, runs_by_weight
 from nextturn_assets.evaluation.tasks import Task
 from nextturn_assets.steps.words import Hashes, Words, hash_words
 
@@ -28,16 +28,17 @@ class Copied(NamedTuple):
 
 def copied(tasks: Sequence[Task], systems: Sequence[Words]) -> list[Copied]:
     """Each of `systems` has one text for each task."""
-    batches = []
-    for start in range(0, len(tasks), _BATCH_TASKS):
-        batch = tasks[start : start + _BATCH_TASKS]
-        bounds = np.arange(start, start + len(batch) + 1)
-        batches.append(_copied_in_batch(batch, [words.joined(bounds) for words in systems]))
+    rows = [list(row) for _, row in groupby(tasks, lambda task: task.row)]
+    sizes = np.array([len(row) for row in rows])
+    firsts, batches = offsets_of(sizes), []
+    for batch in runs_by_weight(sizes, _BATCH_TASKS):
+        bounds = np.arange(firsts[batch.start], firsts[batch.stop] + 1)
+        batches.append(_copied_in_rows(rows[batch], [words.joined(bounds) for words in systems]))
     return [Copied(*map(np.concatenate, zip(*parts, strict=True))) for parts in zip(*batches, strict=True)]
 
 
-def _copied_in_batch(tasks: Sequence[Task], systems: Sequence[Words]) -> list[Copied]:
-    rows = [list(row) for _, row in groupby(tasks, lambda task: task.row)]
+def _copied_in_rows(rows: Sequence[Sequence[Task]], systems: Sequence[Words]) -> list[Copied]:
+    tasks = [task for row in rows for task in row]
     histories = [(row[0].profile, *max((task.history for task in row), key=len)) for row in rows]
     lengths = [len(history) for history in histories]
     past = hash_words(pa.array([text for history in histories for text in history], pa.string()))
