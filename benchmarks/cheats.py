@@ -25,7 +25,7 @@ def shuffled(text, rng):
 
 
 def dropped(text, share, rng):
-    return " ".join(word for word in text.split() if rng.random() >= share)
+    return re.sub(r"\S+ ?", lambda it: it[0] * (rng.random() >= share), text)
 
 
 def mixed(first, second, share, rng):

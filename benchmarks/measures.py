@@ -11,6 +11,7 @@ from statistics import mean
 from benchmarks.cheats import cheats, degradations
 from benchmarks.measure import row
 from nextturn_assets.evaluation.answers import Answer, Answers
+from nextturn_assets.evaluation.baselines import baseline_answers
 from nextturn_assets.evaluation.compare import compare
 from nextturn_assets.evaluation.score import score
 from nextturn_assets.evaluation.tasks import tasks_of
@@ -62,7 +63,8 @@ def evidence(release, options):
     spoilt = degradations(following, training)
     systems = {REAL: following} | cheats(tasks, training)
     systems |= {f"{share:.0%} of {name}": texts for name in spoilt for share, texts in spoilt[name].items()}
-    comparison = compare(tasks, {name: answers(tasks, texts) for name, texts in systems.items()})
+    baselines = {name: Answers.of(baseline_answers(name, tasks, 42)) for name in ("own-random", "own-similar")}
+    comparison = compare(tasks, {name: answers(tasks, texts) for name, texts in systems.items()} | baselines)
     if comparison.notes:
         raise SystemExit(" ".join(comparison.notes))
     print(f"{comparison.scope}. Cheats draw on {len(training):,} other replies.")
