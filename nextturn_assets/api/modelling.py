@@ -146,6 +146,8 @@ def loss(
     shown = {"style": style, "history": history, "max_tokens": max_tokens, "limit": limit}
     system = System().changed({**shown, "seed": seed, "dtype": dtype, "device": device})
     options = LossOptions(system, [only] if isinstance(only, str) else only, eos, batch_tokens)
+    if against is not None and options.parts and "target" not in options.parts:
+        raise NextturnError("Models are compared on their targets, so that part must be among those asked for.")
     chosen = tasks_of(load_project(config, settings).open(dataset, release), split)
 
     def losses_of(given: "ModelLike") -> "Losses":

@@ -13,7 +13,6 @@ from nextturn_assets.cli.options import (
     PATH,
     POSITIVE,
     Call,
-    aligned,
     command,
     dataset_argument,
     output_option,
@@ -215,8 +214,8 @@ def loss(call: Call, dataset: str | None, seed: int | None, output: Path | None,
     with writing(output) as stream:
         result = modelling.loss(dataset or "followups", **options)
         if output:
-            pq.write_table(result.tasks, stream)
-    call.report(result.to_dict(), [result.title, *aligned(result.table()), *result.remarks()])
+            pq.write_table(result.per_task, stream)
+    call.report(result.to_dict(), [str(result)])
 
 
 COMMANDS = (prompts, export, generate, loss)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from html import escape
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextturn_assets.errors import NextturnError
-from nextturn_assets.evaluation.intervals import RESAMPLES, ratio_by_user
+from nextturn_assets.engine.tables import Ints
+from nextturn_assets.evaluation.display import Block, Displayed, counted
+from nextturn_assets.evaluation.intervals import LEAST_PEOPLE, RESAMPLES, ratio_by_user
 from nextturn_assets.evaluation.loss import Losses
 from nextturn_assets.evaluation.prompts import Cuts
 from nextturn_assets.evaluation.styles import Style
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
 
 LATE_TURN = 10
 """Turns from this one on are too few each, and are reported together."""
-FEWEST_USERS = 10
-"""Resampling fewer gives intervals that are too narrow."""
 _MEASURES = ("nats_per_token", "perplexity", "bits_per_byte")
 
 
@@ -49,8 +48,8 @@ class Difference(msgspec.Struct):
     interval: list[float]
 
     def verdict(self, below: str, above: str) -> str:
-        if self.users < FEWEST_USERS:
-            return f"{self.users} users are too few to tell"
+        if self.users < LEAST_PEOPLE:
+            return "too few people to tell"
         return below if self.interval[1] < 0 else above if self.interval[0] > 0 else "within noise"
 
 
@@ -63,7 +62,8 @@ class Ending(msgspec.Struct):
     interval: list[float] | None
 
 
-class LossReport(msgspec.Struct, kw_only=True, omit_defaults=True):
+@dataclass(frozen=True, kw_only=True, repr=False)
+class LossResult(Displayed):
     model: str
     release: str
     dataset: str
@@ -73,25 +73,32 @@ class LossReport(msgspec.Struct, kw_only=True, omit_defaults=True):
     users: int
     eos_scored: bool
     cut: Cuts
-    document: Likelihood | None = None
-    target: Likelihood | None = None
-    history_gain: Difference | None = None
+    document: Likelihood | None
+    target: Likelihood | None
+    history_gain: Difference | None
     """Bits per byte that the true history saves over another person's."""
-    ending: Ending | None = None
-    against: "LossReport | None" = None
+    ending: Ending | None
+    against: "LossResult | None" = None
     difference: Difference | None = None
     """This model's bits per byte less those of `against`. Below 0 is better."""
+    per_task: pa.Table
 
-    def table(self) -> list[list[str | int]]:
-        rows: list[list[str | int]] = [["", "rows", "tokens", *(name.replace("_", " ") for name in _MEASURES)]]
-        for part, whole in (("document", self.document), ("target", self.target)):
-            turns = {f"  turn {turn}": it for turn, it in whole.by_turn.items()} if whole else {}
-            for name, it in ({part: whole} | turns).items() if whole else ():
-                figures = (_shown(getattr(it, key), getattr(it, f"{key}_interval")) for key in _MEASURES)
-                rows.append([name, it.rows, it.tokens, *figures])
-        return rows if len(rows) > 1 else []
+    def to_pandas(self) -> "pd.DataFrame":
+        frame: pd.DataFrame = self.per_task.to_pandas()
+        return frame
 
-    def remarks(self) -> Iterator[str]:
+    def to_dict(self) -> dict[str, object]:
+        values = vars(self) | {"per_task": None, "against": self.against and self.against.to_dict()}
+        return {name: msgspec.to_builtins(value) for name, value in values.items() if value is not None}
+
+    def blocks(self) -> list[Block]:
+        tasks = f"{counted(self.rows, f'{self.split} task')} from {counted(self.users, 'person', 'people')}"
+        rows = [row for part in ("document", "target") for row in _table_rows(part, getattr(self, part))]
+        table = [["", "rows", "tokens", *(name.replace("_", " ") for name in _MEASURES)], *rows]
+        title = f"{self.model} on {tasks}, in the {self.style} style, with 95% intervals"
+        return [title, *([table] if rows else []), *self._remarks()]
+
+    def _remarks(self) -> Iterator[str]:
         if gain := self.history_gain:
             verdict = gain.verdict("another person's history helps more", "the true history helps")
             yield f"History gain: {_shown(gain.bits_per_byte, gain.interval)} bits per byte; {verdict}."
@@ -102,42 +109,20 @@ class LossReport(msgspec.Struct, kw_only=True, omit_defaults=True):
         if (other := self.against) and other.target and (difference := self.difference):
             figure = _shown(other.target.bits_per_byte, other.target.bits_per_byte_interval)
             yield f"Against {other.model}, in the {other.style} style: {figure} bits per byte."
-            yield from (f"  {line}" for line in other.remarks())
+            yield from (f"  {line}" for line in other._remarks())
             yield (
-                f"Difference on {difference.rows:,} tasks: {_shown(difference.bits_per_byte, difference.interval)} "
-                f"bits per byte; {difference.verdict(f'{self.model} is better', f'{other.model} is better')}."
+                f"Difference on {counted(difference.rows, 'task')}: "
+                f"{_shown(difference.bits_per_byte, difference.interval)} bits per byte; "
+                f"{difference.verdict(f'{self.model} is better', f'{other.model} is better')}."
             )
 
-    @property
-    def title(self) -> str:
-        return (
-            f"{self.model} on {self.rows:,} {self.split} tasks of {self.users:,} users, in the {self.style} style, "
-            "with 95% intervals"
-        )
 
-
-class LossResult(LossReport, kw_only=True):
-    """A report, with the per-task rows behind it."""
-
-    tasks: pa.Table
-
-    def to_pandas(self) -> "pd.DataFrame":
-        frame: pd.DataFrame = self.tasks.to_pandas()
-        return frame
-
-    def to_dict(self) -> dict[str, object]:
-        fields = {name: getattr(self, name) for name in LossReport.__struct_fields__}
-        return dict(msgspec.to_builtins(LossReport(**fields)))
-
-    def __repr__(self) -> str:
-        part = self.target or self.document
-        figure = [f"{_shown(part.bits_per_byte, part.bits_per_byte_interval)} bits per byte."] if part else []
-        return "\n".join([f"{self.title}:", *figure, *self.remarks()])
-
-    def _repr_html_(self) -> str:
-        cells = ("".join(f"<td>{escape(str(cell))}</td>" for cell in row) for row in self.table())
-        rows, remarks = "".join(f"<tr>{row}</tr>" for row in cells), "<br>".join(map(escape, self.remarks()))
-        return f"<table><caption>{escape(self.title)}</caption>{rows}</table><p>{remarks}</p>"
+def _table_rows(name: str, part: Likelihood | None) -> Iterator[list[str]]:
+    if part:
+        figures = (_shown(getattr(part, key), getattr(part, f"{key}_interval")) for key in _MEASURES)
+        yield [name, f"{part.rows:,}", f"{part.tokens:,}", *figures]
+        for turn, own in part.by_turn.items():
+            yield from _table_rows(f"{name}, turn {turn}", own)
 
 
 def _shown(value: float, interval: list[float] | None) -> str:
@@ -145,21 +130,19 @@ def _shown(value: float, interval: list[float] | None) -> str:
 
 
 def loss_result(tasks: TaskSet, losses: Losses, against: Losses | None, *, eos: bool, seed: int) -> LossResult:
-    report, rows = _report(tasks, losses, eos, seed), losses.rows
-    if against:
-        if "nats" not in rows.column_names:
-            raise NextturnError("Models are compared on targets, so --against needs that part.")
-        places = pc.index_in(rows["id"], against.rows["id"].combine_chunks())
-        rows = rows.append_column("against_nats", against.rows["nats"].take(places))
-        report.against = _report(tasks, against, eos, seed)
-        report.difference = _difference(rows, "nats", "against_nats", seed)
-    return LossResult(**msgspec.structs.asdict(report), tasks=rows)
+    result, rows = _result(tasks, losses, eos, seed), losses.rows
+    if against is None:
+        return result
+    places = pc.index_in(rows["id"], against.rows["id"].combine_chunks())
+    rows = rows.append_column("against_nats", against.rows["nats"].take(places))
+    difference = _difference(rows, "nats", "against_nats", seed)
+    return replace(result, against=_result(tasks, against, eos, seed), difference=difference, per_task=rows)
 
 
-def _report(tasks: TaskSet, losses: Losses, eos: bool, seed: int) -> LossReport:
+def _result(tasks: TaskSet, losses: Losses, eos: bool, seed: int) -> LossResult:
     said, has = losses.rows.filter(pc.invert(losses.rows["ended"])), set(losses.rows.column_names)
     late = None if tasks.has_documents else LATE_TURN
-    return LossReport(
+    return LossResult(
         model=losses.model,
         release=tasks.release.id,
         dataset=tasks.release.manifest.dataset,
@@ -169,6 +152,7 @@ def _report(tasks: TaskSet, losses: Losses, eos: bool, seed: int) -> LossReport:
         users=len(said["user"].unique()),
         eos_scored=eos,
         cut=losses.cuts,
+        per_task=losses.rows,
         document=_by_turn(said, "document_", late, seed) if "document_nats" in has else None,
         target=_by_turn(said, "", late, seed) if "nats" in has else None,
         history_gain=_difference(said, "other_history_nats", "nats", seed) if "other_history_nats" in has else None,
@@ -209,11 +193,13 @@ def _ending(rows: pa.Table, seed: int) -> Ending:
     people, person = np.unique(rows["user"].to_pylist(), return_inverse=True)
     _, rank = np.unique(-np.asarray(rows["ending_nats"]), return_inverse=True)
 
-    def auc(weights: np.ndarray) -> float:
+    def auc(weights: Ints) -> float:
         ends, others = np.bincount(rank, weights * last), np.bincount(rank, weights * ~last)
         pairs = ends.sum() * others.sum()
         return float(ends @ (np.cumsum(others) - others / 2) / pairs) if pairs else math.nan
 
     generator, size = np.random.default_rng(abs(seed)), len(people)
     draws = [auc(np.bincount(generator.integers(size, size=size), minlength=size)[person]) for _ in range(RESAMPLES)]
-    return Ending(len(rows), int(last.sum()), auc(np.ones(len(rows))), np.nanquantile(draws, [0.025, 0.975]).tolist())
+    return Ending(
+        len(rows), int(last.sum()), auc(np.ones(len(rows), np.int64)), np.nanquantile(draws, [0.025, 0.975]).tolist()
+    )

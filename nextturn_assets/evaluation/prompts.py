@@ -28,10 +28,10 @@ class Cuts(msgspec.Struct):
         counts = (
             (self.history, "lost history"),
             (self.question, "lost the start of their question"),
-            (self.left_out, "were left out because their answer leaves no room for a prompt"),
+            (self.left_out, "left out, as the answer leaves no room for a prompt"),
         )
         told = [f"{count:,} {what}" for count, what in counts if count]
-        return [f"To fit the token limit, of the tasks {'; '.join(told)}."] if told else []
+        return [f"Tasks cut to fit the token limit: {'; '.join(told)}."] if told else []
 
 
 def with_history(tasks: Iterable[Task], history: History, everyone: Iterable[Task], seed: int) -> Iterator[Task]:
