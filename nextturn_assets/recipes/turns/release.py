@@ -14,6 +14,7 @@ from nextturn_assets.recipes.turns.facts import EVALUATED, gather_facts
 from nextturn_assets.recipes.turns.promises import PROMISES
 from nextturn_assets.recipes.turns.rows import SCHEMA
 from nextturn_assets.recipes.turns.settings import Turns
+from nextturn_assets.recipes.turns.task_turns import CONTEXT_ONLY
 from nextturn_assets.release import card
 from nextturn_assets.release.assembly import Contents, assemble, origin_of
 from nextturn_assets.steps.scrub import KINDS
@@ -65,7 +66,7 @@ def turns_release(
         facts=lambda _: facts,
         totals={
             **{f"{split}_tasks": count for split, count in tasks.items()},
-            "context_only_replies": sum(work.inputs["turns_tasks"].record.rejected.values()),
+            "context_only_replies": len(work.inputs["turns_tasks"].tables(CONTEXT_ONLY)),
             **{f"scrubbed_{kind}": count for kind, count in scrubbed.items()},
         },
         remarks=[

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextturn_assets.engine.cache import Entry
+from nextturn_assets.engine.cache import Chart, Entry
 from nextturn_assets.engine.stage import stage
 from nextturn_assets.engine.tables import (
     Column,
@@ -18,6 +18,7 @@ from nextturn_assets.engine.tables import (
     offsets_of,
     ranks_within,
     run_starts,
+    tally,
     with_columns,
 )
 from nextturn_assets.engine.work import Tables, Work
@@ -29,6 +30,8 @@ from nextturn_assets.steps.selections import Selection, selections
 from nextturn_assets.steps.words import hash_words
 
 FIRST_TASK_TURN = 2
+CONTEXT_ONLY = "context_only"
+"""The ledger of replies that are no task. It is kept apart from `rejected`, since no conversation is dropped."""
 
 
 @stage(
@@ -50,19 +53,23 @@ def turns_tasks(work: Work, turns_scrubbed: Entry, turns_splits: Entry, *, seed:
     shared, holders = _shared_replies(work, texts, rows, firsts, seed)
     trained = np.asarray(pc.equal(rows["split"], "train"), dtype=bool)
     leaked, sharers = _replies_in_training(work, texts, positions, trained, firsts)
-    is_task, rejected = np.ones(len(owners), dtype=bool), []
+    is_task, demoted = np.ones(len(owners), dtype=bool), []
     for reason, replies, others in (
         ("shared_with_branch", shared, ids.take(holders)),
         ("run_in_training", leaked, sharers),
     ):
         new = is_task[replies]
         is_task[replies] = False
-        rejected.append(
+        demoted.append(
             ledger(task_ids(ids.take(owners[replies[new]]), turns[replies[new]]), reason, others.filter(new))
         )
     task_turns = lists_of(pa.array(turns[is_task]), np.bincount(owners[is_task], minlength=len(rows)))
-    work.save(rows=with_columns(rows, task_turns=task_turns), rejected=pa.concat_tables(rejected))
-    work.record.kept = int(is_task.sum())
+    context = pa.concat_tables(demoted)
+    work.save(rows=with_columns(rows, task_turns=task_turns), **{CONTEXT_ONLY: context})
+    fates = {"task": int(is_task.sum())} | {
+        f"context only: {reason}": count for reason, count in tally(context["reason"]).items()
+    }
+    work.record.charts = [Chart("replies", "Replies, by what they became", {"replies": fates})]
 
 
 def task_ids(conversation_ids: Column, turns: Ints) -> Column:

@@ -1,7 +1,7 @@
 """Says where a record, a conversation or a task went."""
 
 from nextturn_assets.engine.ledgers import Fate, Ledgers
-from nextturn_assets.recipes.turns.task_turns import turns_tasks
+from nextturn_assets.recipes.turns.task_turns import CONTEXT_ONLY, turns_tasks
 
 
 def why(ledgers: Ledgers, id: str) -> list[Fate]:
@@ -23,7 +23,7 @@ def _task_fates(ledgers: Ledgers, id: str) -> list[Fate]:
     conversation, _, turn = id.rpartition(":")
     if not conversation or not turn.isdecimal():
         return []
-    return [
+    return ledgers.rejections(id, kind=CONTEXT_ONLY) or [
         {"id": id, "split": fate["split"]} if "split" in fate else fate
         for fate in _fates(ledgers, conversation)
         if "split" not in fate or int(turn) in fate["task_turns"]
