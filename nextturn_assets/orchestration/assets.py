@@ -11,7 +11,7 @@ from nextturn_assets.engine.promises import BrokenPromises, Check
 from nextturn_assets.engine.stage import Stage
 from nextturn_assets.errors import NextturnError, PassingFault, describe
 from nextturn_assets.orchestration.metadata import metadata_of
-from nextturn_assets.orchestration.provenance import CODE_VERSION, behind, materialization_of
+from nextturn_assets.orchestration.provenance import CODE_VERSION, behind, provenance_of
 from nextturn_assets.orchestration.resources import ROWS, WORKERS, DatasetRun
 from nextturn_assets.project.plan import DatasetPlan
 from nextturn_assets.recipes.registry import recipes
@@ -56,7 +56,8 @@ def asset_of(plan: DatasetPlan, stage: Stage, progress: Progress) -> dg.AssetsDe
 def _step(context: dg.AssetExecutionContext, run: DatasetRun, name: str, progress: Progress) -> Iterator[Event]:
     plan = run.plan
     workers = getattr(context.resources, WORKERS).pool(plan.cache)
-    for stage in (it for it in plan.with_upstream(name) if it.name == name or it.name not in run.done):
+    others = [stage for stage in plan.with_upstream(name)[:-1] if stage.name not in run.done]
+    for stage in (*others, plan.stages[name]):
         try:
             computed = ensure(plan, stage, workers, progress)
         except NextturnError as error:
@@ -71,12 +72,13 @@ def _step(context: dg.AssetExecutionContext, run: DatasetRun, name: str, progres
             yield dg.MaterializeResult(
                 metadata=metadata_of(plan, stage, computed),
                 data_version=dg.DataVersion(entry.record.digest),
-                # With the run's own settings, so that a result made with others than the file's shows as stale.
-                tags={CODE_VERSION: plan.version(stage)},
+                # Dagster's own tags know neither the run's settings nor the ancestors that this step recorded.
+                tags=provenance_of(context.instance, plan, stage) if others else {CODE_VERSION: plan.version(stage)},
             )
             yield from checks
         elif computed or not plan.is_current(stage) or behind(context.instance, plan, [stage]):
-            yield materialization_of(context.instance, plan, stage, metadata_of(plan, stage, computed))
+            tags = provenance_of(context.instance, plan, stage)
+            yield dg.AssetMaterialization(stage.name, metadata=metadata_of(plan, stage, computed), tags=tags)
             yield from checks
         # Last, once Dagster has recorded it: a step that fails must leave the current release as it is.
         if not plan.is_current(stage) or computed:

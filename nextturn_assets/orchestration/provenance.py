@@ -6,7 +6,7 @@ import dagster as dg
 
 from nextturn_assets.engine.plan import Plan
 from nextturn_assets.engine.stage import Stage
-from nextturn_assets.orchestration.metadata import FINGERPRINT, Metadata
+from nextturn_assets.orchestration.metadata import FINGERPRINT
 
 CODE_VERSION = "dagster/code_version"
 
@@ -25,10 +25,8 @@ def behind(instance: dg.DagsterInstance, plan: Plan, stages: Sequence[Stage]) ->
     return [stage for stage in stages if not is_recorded(stage)]
 
 
-def materialization_of(
-    instance: dg.DagsterInstance, plan: Plan, stage: Stage, metadata: Metadata
-) -> dg.AssetMaterialization:
-    """For a stage that has no step in this run, with the tags that Dagster would have given it."""
+def provenance_of(instance: dg.DagsterInstance, plan: Plan, stage: Stage) -> dict[str, str]:
+    """The tags that Dagster would give the stage's result if its step began now, under the run's own settings."""
     tags = {
         CODE_VERSION: plan.version(stage),
         "dagster/data_version": plan.entries[stage.name].record.digest,
@@ -38,4 +36,4 @@ def materialization_of(
         for last in instance.fetch_materializations(dg.AssetKey(parent), limit=1).records:
             tags[f"dagster/input_data_version/{parent}"] = plan.entries[parent].record.digest
             tags[f"dagster/input_event_pointer/{parent}"] = str(last.storage_id)
-    return dg.AssetMaterialization(stage.name, metadata=metadata, tags=tags)
+    return tags
