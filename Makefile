@@ -26,6 +26,8 @@ lint: .venv/.dev
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(INSTALL) --editable .
 	$(BIN)/python -m compileall -q nextturn_assets
+# Dagster's own commands do not make a run history safely if two start at once.
+	$(BIN)/python -c 'import pathlib, nextturn_assets.orchestration.history as it; it.own_home(pathlib.Path("data"))'
 	touch $@
 
 .venv/.dev: .venv/.base

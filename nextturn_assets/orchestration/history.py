@@ -27,7 +27,7 @@ def home_of(data_dir: Path) -> Path:
     if named := os.environ.get("DAGSTER_HOME"):
         home = Path(named).expanduser().absolute()
         return _safely_named(home) if home.exists() else _made(home)
-    return _own_home(data_dir)
+    return own_home(data_dir)
 
 
 def open_history(data_dir: Path, progress: Progress) -> dg.DagsterInstance:
@@ -40,10 +40,10 @@ def open_history(data_dir: Path, progress: Progress) -> dg.DagsterInstance:
             progress.say(
                 f"The instance in DAGSTER_HOME cannot be used ({cause}), so this run is kept in the data folder."
             )
-    return dg.DagsterInstance.from_config(str(_own_home(data_dir)))
+    return dg.DagsterInstance.from_config(str(own_home(data_dir)))
 
 
-def _own_home(data_dir: Path) -> Path:
+def own_home(data_dir: Path) -> Path:
     return _made(data_dir.resolve() / "dagster")
 
 

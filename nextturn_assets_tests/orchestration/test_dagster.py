@@ -16,7 +16,7 @@ import yaml
 
 from benchmarks.ui_run import free_port
 from nextturn_assets.definitions import defs
-from nextturn_assets.orchestration.history import INSTANCE_SETTINGS, home_of
+from nextturn_assets.orchestration.history import INSTANCE_SETTINGS, home_of, own_home
 from nextturn_assets_tests.support import ROOT, SAMPLE_CSV, STAGES, eventually, run, sample_chats, with_upstream
 
 UP_TO_VALIDATION = {stage.name for stage in with_upstream(["validation"])}
@@ -54,6 +54,7 @@ def assets_that_are(status, ask):
 def like_the_checkout(bench):
     for name in ("dagster.yaml", "workspace.yaml"):
         shutil.copy(ROOT / name, bench.folder)
+    own_home(bench.data)  # as `make install` does
     return bench
 
 
@@ -138,7 +139,7 @@ def test_re_executing_from_a_failure_leaves_the_graph_green(bench, selection):
         assert assets_that_are("FRESH", ask) == UP_TO_VALIDATION
 
 
-def test_two_commands_at_once_on_a_new_data_folder(bench):
+def test_two_commands_at_once_compute_each_stage_once(bench):
     like_the_checkout(bench)
     with ThreadPoolExecutor() as threads:
         logs = list(threads.map(lambda _: materialize(bench, "validation").stderr, range(2)))
