@@ -39,7 +39,7 @@ def test_only_members_are_masked():
     assert mask_members(text, Members(["Ann", "a.b-c"])) == "@[user], @[user]. and @property, me@ann.org, @annie"
 
 
-@given(made_of("[quote=", "]", "\n", "u/", "abc", "&amp;", "&gt;", "lt;", " "))
+@given(made_of("[quote=", "]", "\n", "u/", "/wiki/user/", "é", "abc", "&amp;", "&gt;", "lt;", " "))
 def test_cleaning_equals_the_plain_patterns(text):
     assert clean(text) == usual_chiron.tidy(text)
 

@@ -10,7 +10,7 @@ GONE = frozenset({"", "[deleted]", "[removed]", "[missing]"})
 MENTION = re.compile(r"(\b[uU]/|reddit\.com/user/|/wiki/user/)(?:[\w-]|\\_){3,}", re.ASCII)
 REMOVAL_NOTICE = re.compile(r"\ASorry [\w\\-]+(?=, your \w+ has been removed)", re.ASCII)
 AT_NAME = re.compile(r"@(?<![\w@]@)([\w.-]*\w)", re.ASCII)
-_TELLING_SLASH = re.compile(r"/(?<=[uUr]/)")
+_TELLING_SLASH = re.compile(r"/(?:(?<=\b[uU]/)|(?<=/user/))", re.ASCII)
 # These two also match a tag that is never closed, so that the search does not start again at each such tag.
 _QUOTED_NAME = re.compile(r"\[quote=[^\]\n]*(\])?")
 _QUOTATION = re.compile(r"^ *>[^\n]*|\[quote\].*?(?:\[/quote\]|(?P<unclosed>\Z))", re.MULTILINE | re.DOTALL)

@@ -20,6 +20,7 @@ from nextturn_assets.engine.tables import (
     as_integers,
     list_lengths,
     read_shard,
+    text_bytes,
     with_columns,
 )
 from nextturn_assets.engine.work import Tables, Work
@@ -148,13 +149,18 @@ def _examine(shard: tuple[str, Path], answers: Shards, members: Members) -> Tabl
     }
 
 
-def _holding(texts: pa.Array, *patterns: str) -> Ints:
-    """Arrow is quick with a pattern that starts with fixed text, and slow with a choice of them."""
-    return np.flatnonzero(np.any([np.asarray(pc.match_substring_regex(texts, it)) for it in patterns], axis=0))
+def _holding(texts: pa.Array, pattern: str) -> list[int]:
+    return list(np.flatnonzero(pc.match_substring_regex(texts, pattern)).tolist())
 
 
 def _mentions(texts: pa.Array) -> list[int]:
-    suspects = _holding(texts, r"u/[^\[]", r"U/[^\[]", r"/user/[^\[]", "^Sorry ").tolist()
+    # Only a text with a slash in a telling place is worth the pattern's time.
+    data, bounds = text_bytes(texts)
+    slashes = np.flatnonzero(data[:-1] == ord("/"))
+    before, earlier = (data.take(slashes - back, mode="clip") for back in (1, 2))
+    telling = np.isin(before, list(b"uU")) | ((before == ord("r")) & (earlier == ord("e")))
+    slashes = slashes[telling & (data[slashes + 1] != ord("["))]
+    suspects = {*(np.searchsorted(bounds, slashes, side="right") - 1).tolist(), *_holding(texts, "^Sorry ")}
     return [row for row in suspects if MENTION.search(text := texts[row].as_py()) or REMOVAL_NOTICE.match(text)]
 
 
@@ -163,8 +169,8 @@ def _tags(texts: pa.Array, members: Members) -> list[int]:
         # In "@one@two" the second is no mention, although masking the first makes it look like one.
         return any(name in members for name in AT_NAME.findall(text.replace("@[user]@", " ")))
 
-    at_names = [row for row in _holding(texts, r"@[^\[]").tolist() if names_a_member(texts[row].as_py())]
-    return [*_holding(texts, _QUOTED_NAME).tolist(), *at_names]
+    at_names = [row for row in _holding(texts, r"@[^\[]") if names_a_member(texts[row].as_py())]
+    return [*_holding(texts, _QUOTED_NAME), *at_names]
 
 
 def _repeating(texts: pa.Array, answers: RunSet) -> Ints:
