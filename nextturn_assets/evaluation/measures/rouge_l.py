@@ -1,5 +1,8 @@
 """ROUGE-L as a measure."""
 
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import pairwise
+
 import numpy as np
 
 from nextturn_assets.evaluation.measures.measure import Measure, Measured, Results
@@ -8,10 +11,10 @@ from nextturn_assets.evaluation.rouge import common_f1, words_of
 
 
 def rouge_l(basis: Basis, answers: Texts, _: Results) -> Measured:
-    def listed(texts: Texts) -> list[list[int]] | list[list[str]]:
+    def listed(texts: Texts) -> Iterator[Sequence[Hashable]]:
         if basis.word_rule == "unicode":
-            return [numbers.tolist() for numbers in np.split(texts.numbers, texts.words.offsets[1:-1])]
-        return [words_of(text, basis.word_rule) for text in texts.strings.to_pylist()]
+            return (texts.numbers[start:end].tolist() for start, end in pairwise(texts.words.offsets.tolist()))
+        return (words_of(text, basis.word_rule) for text in texts.strings.to_pylist())
 
     scores = np.array(list(map(common_f1, listed(answers), listed(basis.truths))))
     return Measured(basis.people.mean(scores), scores)

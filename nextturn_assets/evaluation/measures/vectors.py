@@ -24,9 +24,10 @@ class Vocabulary:
     """The distinct words of some texts. Each is tokenized once, however often it occurs."""
 
     def __init__(self, texts: pa.Array) -> None:
-        chunks = pc.unique(pc.list_flatten(pc.ascii_split_whitespace(texts))).to_pylist()
-        plain, rest = " ".join(filter(str.isascii, chunks)), " ".join(it for it in chunks if not it.isascii())
-        spellings = sorted({*words_of(plain), *words_of(rest)})
+        chunks = pc.unique(pc.list_flatten(pc.ascii_split_whitespace(texts)))
+        plain = pc.string_is_ascii(chunks)  # apart from the rest, since ASCII is split much faster
+        parts = (" ".join(chunks.filter(kept).to_pylist()) for kept in (plain, pc.invert(plain)))
+        spellings = sorted(set().union(*map(words_of, parts)))
         self._hashes = pa.array(hash_words(pa.array(spellings, pa.string())).hashes)
         ids, offsets = _model()[0].encode_batch_flat([word[:_LONGEST_WORD] for word in spellings])
         tokens = np.frombuffer(ids, "<u4").astype(np.int32)
@@ -54,7 +55,8 @@ class Vocabulary:
 def unit(vectors: Vectors) -> Vectors:
     """What is left of a vector that cancelled out is rounding error, and becomes zero."""
     lengths = np.sqrt(dots(vectors, vectors))
-    return (vectors / np.where(lengths > 1e-3, lengths, np.inf)[:, None]).astype(np.float32, copy=False)
+    lengths[lengths < 1e-3] = np.inf
+    return (vectors / lengths[:, None]).astype(np.float32, copy=False)
 
 
 def dots(left: Vectors, right: Vectors) -> Vectors:
