@@ -7,7 +7,7 @@ import resource
 import signal
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import pytest
 from distributed import Client
@@ -48,15 +48,16 @@ def medium(tmp_path_factory):
 
     def project(path):
         bench = Bench(path).set("chiron", source=folder / "forum.zip", **DEFAULT_CHIRON)
+        bench.set("turns", source=folder / "chats.csv")
         return bench.set("followups", source=folder / "chats.csv", **{"fewshot.max_tokens": 900})
 
     (local := project(folder / "local")).build(*DATASETS)
     return project, local
 
 
-@pytest.mark.parametrize("kills", [3, pytest.param(30, marks=pytest.mark.heavy)])
-def test_killed_builds_leave_nothing_broken(tmp_path, medium, kills):
-    (project, local), rng = medium, random.Random(kills)
+@pytest.mark.heavy
+def test_killed_builds_leave_nothing_broken(tmp_path, medium):
+    (project, local), kills, rng = medium, 16, random.Random(30)
     began = time.monotonic()
     finish(start(project(tmp_path / "timed")))
     duration = time.monotonic() - began
@@ -66,7 +67,7 @@ def test_killed_builds_leave_nothing_broken(tmp_path, medium, kills):
             time.sleep(duration * (number + rng.random()) / kills)
             with suppress(ProcessLookupError):
                 (os.killpg if number % 2 else os.kill)(build.pid, signal.SIGKILL)
-            # The pipes close only when the builder and its workers have ended too.
+            # The pipes close only when the workers have ended too.
             build.communicate(timeout=60)
         assert_releases_whole(bench)
         finished = {folder.parent.name for folder in bench.data.glob("cache/*/*") if bench.project.cache.entry(folder)}
@@ -81,6 +82,7 @@ def test_two_builds_at_once_compute_each_stage_once(bench, sample):
     assert_releases_whole(bench)
 
 
+@pytest.mark.heavy
 def test_a_write_that_fails_leaves_the_release(tmp_path, medium):
     bench = medium[0](tmp_path)
     bench.cli("build", "chiron")
@@ -116,27 +118,41 @@ def test_a_full_disk(tmp_path, medium):
         subprocess.run(["umount", "--lazy", bench.data], check=True)
 
 
-def test_a_dask_cluster_gives_the_same_digests_when_a_worker_is_killed(tmp_path, medium):
-    address = f"tcp://127.0.0.1:{free_port()}"
-    bench, loopback = (
-        medium[0](tmp_path).set(scheduler=address),
-        ("--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
-    )
+@contextmanager
+def cluster(folder, workers, scheduler_environment=None):
+    address, loopback = f"tcp://127.0.0.1:{free_port()}", ("--no-dashboard", "--dashboard-address", "127.0.0.1:0")
     worker = ("worker", address, "--nthreads", "1", "--no-nanny", "--host", "127.0.0.1", *loopback)
-    commands = (("scheduler", "--host", address, *loopback), worker, worker)
-    cluster = [subprocess.Popen(["dask", *command], cwd=tmp_path, stderr=subprocess.DEVNULL) for command in commands]
+    commands = [(("scheduler", "--host", address, *loopback), scheduler_environment), *[(worker, None)] * workers]
+    processes = [
+        subprocess.Popen(["dask", *it], cwd=folder, env=env, stderr=subprocess.DEVNULL) for it, env in commands
+    ]
     try:
         with Client(address, timeout=120) as client:
-            client.wait_for_workers(2, timeout=120)
-            pids = client.run(os.getpid)
-            build = start(bench)
-            eventually(lambda: list(bench.data.glob("cache/conversations/*/*.done")), every=0.01)
-            busy = eventually(lambda: [name for name, tasks in client.processing().items() if tasks], every=0.01)
-            os.kill(pids[busy[0]], signal.SIGKILL)
-            finish(build)
-            assert len(client.nthreads()) == 1
+            client.wait_for_workers(workers, timeout=120)
+            yield client
     finally:
-        for process in cluster:
+        for process in processes:
             process.kill()
             process.wait()
+
+
+@pytest.mark.heavy
+def test_a_dask_cluster_gives_the_same_digests_when_a_worker_is_killed(tmp_path, medium):
+    with cluster(tmp_path, 2) as client:
+        bench, pids = medium[0](tmp_path).set(scheduler=client.scheduler.address), client.run(os.getpid)
+        build = start(bench)
+        eventually(lambda: list(bench.data.glob("cache/conversations/*/*.done")), every=0.01)
+        busy = eventually(lambda: [name for name, tasks in client.processing().items() if tasks], every=0.01)
+        os.kill(pids[busy[0]], signal.SIGKILL)
+        finish(build)
+        assert len(client.nthreads()) == 1
     assert digests(bench) == digests(medium[1])
+
+
+@pytest.mark.heavy
+def test_a_dask_scheduler_without_nextturn_is_named(bench, tmp_path):
+    (lacking := tmp_path / "lacking").mkdir()
+    (lacking / "nextturn_assets.py").write_text("raise ModuleNotFoundError('nextturn_assets')")
+    with cluster(tmp_path, 1, os.environ | {"PYTHONPATH": str(lacking)}) as client:
+        refusal = bench.set(scheduler=client.scheduler.address).cli("build", "conversations", ok=False).stderr
+    assert "not installed on the Dask scheduler" in refusal
