@@ -1,13 +1,14 @@
 """Building and loading from Python."""
 
 import gc
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nextturn_assets.engine.progress import Progress, Say
+from nextturn_assets.errors import NextturnError
 from nextturn_assets.project.project import PathLike, Project, load_project
 from nextturn_assets.project.upstream import look_upstream
 from nextturn_assets.release.assembly import release_in
@@ -15,6 +16,8 @@ from nextturn_assets.release.assembly import release_in
 if TYPE_CHECKING:
     import pandas as pd
     from convokit import Corpus
+
+    from nextturn_assets.sources.imports import Data
 
 
 @dataclass(frozen=True)
@@ -30,21 +33,47 @@ def build(
     config: PathLike | None = None,
     settings: Mapping[str, object] | None = None,
     corpus: "Corpus | None" = None,
+    data: "Data | None" = None,
     upstream: bool = False,
     progress: Say | None = None,
 ) -> BuildResult:
     """Build what is missing or stale of the named datasets or assets, or of all that `datasets` lists.
 
-    `settings` overrides keys of the settings file, as in {"followups.seed": 7}. `corpus` is a ConvoKit Corpus to use
-    as chiron's source. `upstream` adopts the newest revision of a source that is not pinned, as the schedule does.
+    `settings` overrides keys of the settings file, as in {"followups.seed": 7}. `data` is a table to use as the
+    source: a DataFrame, an Arrow table, a Dataset or a list of dicts. `corpus` is a ConvoKit Corpus to use as chiron's.
+    `upstream` adopts the newest revision of a source that is not pinned, as the schedule does.
     """
     project = load_project(config, settings)
+    if corpus is not None and data is not None:
+        raise NextturnError("Pass `data` or `corpus`, not both.")
     if corpus is not None:
         from nextturn_assets.sources.forums.convokit import save_corpus
 
-        source = project.cache.stored_path(save_corpus(corpus, project.data_dir / "imports"))
-        project, targets = project.changed({"chiron.source": source, "chiron.follow": None}), targets or ("chiron",)
+        project = _reading(project, save_corpus(corpus, project.data_dir / "imports"), ["chiron"])
+        targets = targets or ("chiron",)
+    elif data is not None:
+        from nextturn_assets.sources.imports import save_data
+
+        file = save_data(data, project.data_dir / "imports")
+        targets = targets or project.settings.datasets or (_dataset_for(project, file),)
+        project = _reading(project, file, project.select(targets))
     return build_project(project, targets, upstream, progress)
+
+
+def _reading(project: Project, source: Path, datasets: Iterable[str]) -> Project:
+    values = {"source": project.cache.stored_path(source), "follow": None}
+    return project.changed({f"{dataset}.{key}": value for dataset in datasets for key, value in values.items()})
+
+
+def _dataset_for(project: Project, file: Path) -> str:
+    """The one whose settings say how to read a source, or else the one that suits the data."""
+    from nextturn_assets.sources.survey import holds_forum
+
+    for dataset in ("turns", "chiron"):
+        own = project.of(dataset)
+        if any(getattr(own, key) != getattr(type(own)(), key) for key in ("format", "fields", "convert")):
+            return dataset
+    return "chiron" if holds_forum(file) else "turns"
 
 
 def build_project(
