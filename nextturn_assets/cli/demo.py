@@ -1,4 +1,4 @@
-"""The command that shows the whole way, on the invented samples."""
+"""Commands on the invented samples."""
 
 import os
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from nextturn_assets.cli.building import outcome, summary
-from nextturn_assets.cli.options import PATH, Call, command
+from nextturn_assets.cli.options import PATH, Call, command, output_option, writing
 from nextturn_assets.errors import NextturnError
 
 _MARK = "# Written by `nextturn demo`."
@@ -53,4 +53,14 @@ def demo(call: Call, folder: Path) -> None:
     call.report(outcome(project, result) | {"row": row, "score": scored.to_dict(), "report": str(page)}, lines)
 
 
-COMMANDS = (demo,)
+@command(reports=False)
+@output_option
+def sample(call: Call, output: Path | None) -> None:
+    """Write the invented sample of chats, to try `init` on or to model a file of your own on."""
+    from nextturn_assets.recipes.turns.recipe import SAMPLE_FILE
+
+    with writing(output) as stream:
+        stream.write(SAMPLE_FILE.read_bytes())
+
+
+COMMANDS = (demo, sample)
