@@ -1,10 +1,12 @@
 """Tasks as training examples."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-
-import numpy as np
+from itertools import groupby, islice
+from operator import attrgetter, itemgetter
+from typing import NamedTuple
 
 from nextturn_assets.errors import NextturnError, unknown
 from nextturn_assets.evaluation.counting import TokenizerName, counting_with
@@ -85,56 +87,66 @@ def prompt_completion(task: Task, style: Style, encoder: Encoder | None = None) 
 
 def message_windows(tasks: Iterable[Task], style: Style) -> Iterator[Record]:
     """Tasks that continue one another share an example. The person's other messages in it have a weight of 0."""
+    for _, row in groupby(tasks, attrgetter("row")):
+        id, trained = "", set[int]()
+        messages: list[Message] = []
+        for task in row:
+            own = [*as_messages(task.prompt_in(style)), _reply(task, style)]
+            if trained and own[: min(len(messages), len(own) - 1)] != messages:
+                yield _weighted(id, messages, trained)
+                trained = set()
+            id, messages = id if trained else task.id, own
+            trained.add(len(own) - 1)
+        yield _weighted(id, messages, trained)
 
-    def record() -> Record:
-        for place, message in enumerate(messages):
-            if message["role"] == "assistant" and place not in trained:
-                message["weight"] = 0
-        return {"id": id, "messages": messages}
 
-    id, row = "", ""
-    messages: list[Message] = []
-    trained: set[int] = set()
-    for task in tasks:
-        own = [*as_messages(task.prompt_in(style)), _reply(task, style)]
-        if messages and (task.row != row or len(own) <= len(messages) or own[: len(messages)] != messages):
-            yield record()
-            trained = set()
-        id, row, messages = id if trained else task.id, task.row, own
-        trained.add(len(own) - 1)
-    if messages:
-        yield record()
+def _weighted(id: str, messages: list[Message], trained: set[int]) -> Record:
+    for place, message in enumerate(messages):
+        if message["role"] == "assistant" and place not in trained:
+            message["weight"] = 0
+    return {"id": id, "messages": messages}
+
+
+class _Window(NamedTuple):
+    id: str
+    text: str
+    answers: list[tuple[int, int]]
+    """Where each starts and stops in the text, with what ends it."""
 
 
 def token_windows(tasks: Iterable[Task], encoder: Encoder) -> Iterator[Record]:
     """Tasks that continue one another share an example. Only answers, each with what ends it, have labels."""
-    id, row, text = "", "", ""
-    spans: list[tuple[int, int]] = []
-    for task in tasks:
-        context = encoder.context(task)
-        # Within a transcript it is the next speaker's label that ends an answer.
-        ends = task.stops if encoder.style == "plain" else (encoder.end,)
-        end = next((end for end in ends if task.row == row and context.startswith(text + end)), None)
-        if spans and end is None:
-            yield _labelled(id, text, spans, encoder)
-            spans = []
-        if spans and end:
-            spans[-1] = (spans[-1][0], len(text) + len(end))
-        id, row, text = id if spans else task.id, task.row, context + encoder.answer(task)
-        spans.append((len(context), len(text) + len(encoder.end)))
-    if spans:
-        yield _labelled(id, text, spans, encoder)
+    windows, start = _text_windows(tasks, encoder), encoder.start
+    # The tokenizer spreads a batch over all cores.
+    while batch := list(islice(windows, 256)):
+        texts = [window.text for window in batch]
+        encoded = encoder.tokenizer(texts, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+        if "offset_mapping" not in encoded:
+            raise NextturnError("Labels need a tokenizer with a tokenizer.json. Export prompt-completion without it.")
+        for window, ids, offsets in zip(batch, encoded["input_ids"], encoded["offset_mapping"], strict=True):
+            labels = [IGNORED] * len(ids)
+            for first, last in window.answers:
+                own = slice(
+                    bisect_right(offsets, first, key=itemgetter(1)), bisect_left(offsets, last, key=itemgetter(0))
+                )
+                labels[own] = ids[own]
+            yield {"id": window.id, "input_ids": start + ids, "labels": [IGNORED] * len(start) + labels}
 
 
-def _labelled(id: str, text: str, spans: list[tuple[int, int]], encoder: Encoder) -> Record:
-    encoded = encoder.tokenizer(
-        text + encoder.end, add_special_tokens=False, return_offsets_mapping=True, verbose=False
-    )
-    if "offset_mapping" not in encoded:
-        raise NextturnError("Labels need a tokenizer that has a tokenizer.json. Export prompt-completion without it.")
-    ids, (starts, stops) = np.array(encoded["input_ids"]), np.array(encoded["offset_mapping"]).T
-    firsts, lasts = np.array(spans).T
-    span = np.minimum(np.searchsorted(lasts, starts, side="right"), len(spans) - 1)
-    labels = np.where((stops > firsts[span]) & (starts < lasts[span]), ids, IGNORED)
-    start = encoder.start
-    return {"id": id, "input_ids": start + ids.tolist(), "labels": [IGNORED] * len(start) + labels.tolist()}
+def _text_windows(tasks: Iterable[Task], encoder: Encoder) -> Iterator[_Window]:
+    """Within a transcript it is the next speaker's label that ends an answer."""
+    for _, row in groupby(tasks, attrgetter("row")):
+        id, text = "", ""
+        answers: list[tuple[int, int]] = []
+        for task in row:
+            context, ends = encoder.context(task), task.stops if encoder.style == "plain" else (encoder.end,)
+            end = next((end for end in ends if answers and context.startswith(text + end)), None)
+            if end is not None:
+                answers[-1] = (answers[-1][0], len(text) + len(end))
+            else:
+                if answers:
+                    yield _Window(id, text + encoder.end, answers)
+                id, answers = task.id, []
+            text = context + encoder.answer(task)
+            answers.append((len(context), len(text) + len(encoder.end)))
+        yield _Window(id, text + encoder.end, answers)
