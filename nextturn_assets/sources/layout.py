@@ -18,6 +18,7 @@ from nextturn_assets.sources.syntax import Csv, JsonLines, JsonValues, Syntax
 HEAD_BYTES = 1 << 18
 HEADER_SEARCH_LINES = 50
 DELIMITERS = ",;\t|"
+_LINES_SUFFIXES = (".jsonl", ".ndjson")
 _USUAL_WRAPPERS = {"data", "records", "rows", "items", "results", "examples"}
 _MESSAGE_KEYS = {"role", "content", "from", "value", "name", "weight", "tool_calls", "tool_call_id", "function_call"}
 _KEY = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*+")\s*:\s*')
@@ -55,7 +56,7 @@ def layout_of(file: SourceFile, wanted: Wanted) -> Layout:
         body = head.removeprefix(codecs.BOM_UTF8).lstrip(b" \r\n")
         start = len(head) - len(body)
         if suffix in (".csv", ".tsv") or not body.startswith((b"[", b"{")):
-            is_json = suffix in (".json", ".jsonl", ".ndjson") or not body
+            is_json = suffix in (".json", *_LINES_SUFFIXES) or not body
             return Layout(file, JsonLines(), start) if is_json else _csv(file, body, start, wanted)
         # The first record may be longer than the head.
         while not (found := _json(body, suffix, wanted, len(head) < size or size >= RECORD_BYTES)):
@@ -70,9 +71,11 @@ def _json(body: bytes, suffix: str, wanted: Wanted, complete: bool) -> tuple[Syn
     several = bool(ends and body[ends[0] :].strip())
     first_line = body.partition(b"\n")[0].strip()
     # A first line that is broken must not hide that the rest are lines.
-    named_lines = suffix in (".jsonl", ".ndjson") and len(first_line) > 1 and first_line != body.strip()
+    named_lines = suffix in _LINES_SUFFIXES and len(first_line) > 1 and first_line != body.strip()
     if several and b"\n" not in body[: ends[0]] and len(first_line) <= ends[0] + 1:
         return JsonLines(), 0
+    if suffix in _LINES_SUFFIXES and not (complete or b"\n" in body):
+        return None
     if body.startswith(b"{") and named_lines and not first_line.endswith((b"[", b",")):
         return JsonLines(), 0
     text, in_a_row = body.decode(errors="surrogateescape"), (JsonValues(in_array=False), 0)

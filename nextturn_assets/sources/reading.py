@@ -132,14 +132,19 @@ def data_among(files: Iterable[SourceFile], reader: Reader[OwnFields]) -> list[L
 
 def _check_start(reader: Reader[OwnFields], layout: Layout) -> None:
     """Field names can fit a format by chance, and a misspelt name in `fields` would silently read as blank."""
-    records = reader.peek(layout)
-    format = reader.format_of(records)
-    if reader.absent(records.sample) and (lack := reader.absent(reader.peek(layout, pieces.PIECE_BYTES).map(dict))):
+    for size in (SAMPLE_BYTES, pieces.PIECE_BYTES):  # more is read only if the start gives cause for doubt
+        records = reader.peek(layout, size)
+        format, lack = reader.format_of(records), reader.absent(records.map(dict))
+        records.skipped.clear()
+        if not lack and (format.read(records, reader.fields) or not records.skipped):
+            return
+    if lack:
         raise reader.no_format(records, lack)
-    before = len(records.skipped)
-    if not format.read(records, reader.fields) and (failures := records.skipped[before:]):
-        place, cause = failures[0]
-        raise reader.no_format(records, f"does not read as {format.name}. {place}: {cause}")
+    failure = ": ".join(records.skipped[0])
+    misfit = reader.no_format(records, f"does not read as {format.name}. {failure}")
+    # A table that only repeats the settings, or the usual names, would not help.
+    helps = any(value not in (key, getattr(reader.fields, key)) for key, value in misfit.guess.items())
+    raise misfit if helps else NextturnError(failure)
 
 
 def read_source(

@@ -141,7 +141,7 @@ class Csv:
             if not _is_utf8(data[start : starts[line]]):
                 yield start, _NOT_UTF8
             elif len(row) != len(self.header):
-                counts = f"it has {len(row)} fields where the header has {len(self.header)}"
+                counts = f"the header has {len(self.header)} fields, and this row has {len(row)}"
                 yield start, Broken(f"{counts}. The file is cut off there, or a field lacks its quotes.")
             else:
                 yield start, dict(zip(self.header, row, strict=True))

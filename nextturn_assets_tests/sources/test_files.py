@@ -205,7 +205,7 @@ BAD = {
     "long.json": (with_bad_item(b'{"a": [{"b": "%b\\"}"}]}' % LONG), "longer than the limit"),
     "comma.json": (with_bad_item(b'{"messages": [,]}'), "not valid JSON"),
     "null.json": (with_bad_item(b"null"), "expected a JSON object"),
-    "uneven.csv": (with_bad_row(b"a,b,c\n"), "3 fields where the header has 2"),
+    "uneven.csv": (with_bad_row(b"a,b,c\n"), "the header has 2 fields, and this row has 3"),
     "cell.csv": (with_bad_row(b"a,[oops\n"), "neither JSON nor a Python literal"),
     "long.csv": (with_bad_row(b'a,"%b"",\n%b"\n' % (LONG, LONG)), "longer than the limit"),
 }
@@ -221,6 +221,13 @@ def test_a_bad_record_stops_the_reading_or_goes_to_the_ledger(tmp_path, monkeypa
     assert spoken(path, skip=True) == SAID
     ((place, reason, value),) = (row.values() for row in read(path, skip=True).rejected)
     assert (place, reason) == (f"{name}, line 2", "bad_record") and cause in value
+
+
+def test_a_long_first_record_decides_nothing_alone(tmp_path):
+    messages = [{"conversation_id": "t0", "role": role, "content": "x" * 200_000} for role in ("user", "narrator")]
+    path = write(tmp_path / "a.jsonl", json_lines_of([{"messages": messages}, *plain_records()]))
+    assert "a.jsonl, line 1: unknown role 'narrator'" in refusal(path)
+    assert spoken(path, skip=True) == SAID
 
 
 def test_an_array_may_be_cut_off_but_not_lose_a_quote_when_records_are_skipped(tmp_path):

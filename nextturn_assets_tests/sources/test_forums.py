@@ -56,6 +56,8 @@ def test_an_unclear_time_is_named_with_its_line_and_cause(tmp_path):
     rows[3]["time"] = "2025-03-06 12:00:00 IST"
     message = refusal(layouts.write_records(tmp_path / "a.csv", rows), forum=True)
     assert "a.csv, line 5" in message and "the zone IST is not" in message
+    path = layouts.write_records(tmp_path / "a.csv", [row | {"time": "01/02/2024"} for row in rows])
+    assert refusal(path, forum=True).startswith("a.csv, line 2: the time '01/02/2024' is unclear (day and month")
 
 
 @pytest.mark.parametrize("name", ["RC.jsonl", "RC.csv"])

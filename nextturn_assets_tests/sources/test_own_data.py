@@ -88,6 +88,13 @@ def test_the_table_in_the_error_reads_the_file(tmp_path, monkeypatch, name, reco
     assert records is logs or sorted(row["user_id"] for row in read(path, **fields).rows) == ["u-t1", "u-t2", "u-t3"]
 
 
+@pytest.mark.parametrize("above", ["", "Support export,,,,\n\n", "Support export, March\n", "sep=,\n"])
+def test_a_header_of_unknown_names_is_found_although_cells_hold_known_ones(tmp_path, above):
+    rows = [row | {"customer": "account"} for row in tickets()]
+    path = write(tmp_path / "a.csv", above + layouts.write_records(tmp_path / "plain.csv", rows).read_text("utf-8"))
+    assert sorted(spoken(path, **pasted(refusal(path)))) == sorted(SAID)
+
+
 def test_a_forums_table_too(tmp_path):
     path = layouts.write_records(tmp_path / "a.jsonl", posts())
     plain = read(layouts.write_records(tmp_path / "plain.jsonl", crowd()), forum=True)
