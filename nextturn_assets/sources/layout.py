@@ -137,7 +137,7 @@ def _known_header(lines: list[str], wanted: Wanted) -> tuple[str, int] | None:
     for number, line in enumerate(lines):
         for delimiter in DELIMITERS:
             names = [plain_name(cell) for cell in _cells(line, delimiter) if cell]
-            if 2 * len(wanted.names & set(names)) >= len(names) and wanted.fits(names):
+            if names and 2 * len(wanted.names & set(names)) >= len(names) and wanted.fits(names):
                 return delimiter, number
     return None
 

@@ -93,7 +93,7 @@ class Reader(Generic[OwnFields]):
 
     def absent(self, rows: list[Row]) -> str | None:
         lacking = [path for path in self.fields.record_paths if not has_path(rows, path)]
-        return f"has no field {some(lacking)}, which `fields` names." if lacking else None
+        return f"has no field {some(lacking)}, which `fields` names." if lacking and rows else None
 
     def _lack(self, records: Records) -> str:
         if lack := self.absent(records.sample):
@@ -138,6 +138,8 @@ def _check_start(reader: Reader[OwnFields], layout: Layout) -> None:
         records.skipped.clear()
         if not lack and (format.read(records, reader.fields) or not records.skipped):
             return
+    if records.is_damaged:  # says more than what was made of the rest
+        Records(records.piece).map(dict)
     if lack:
         raise reader.no_format(records, lack)
     failure = ": ".join(records.skipped[0])

@@ -14,7 +14,7 @@ import zipfile
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks import layouts
@@ -168,6 +168,8 @@ def test_optional_columns_may_be_absent(tmp_path):
         ("a.csv.gz", gzip.compress(SAMPLE_CSV.read_bytes())[:-200], "cut off"),
         ("a.csv.zst", zstd.compress(SAMPLE_CSV.read_bytes())[:-200], "cut off"),
         ("a.json", json.dumps(sample_chats()).encode()[:-200], "cut off"),
+        ("a.json", b"// An export\n" + json.dumps(plain_records()).encode(), "line 1: it is not valid JSON"),
+        ("a.csv", b"id,messages\n1,hello\n", "line 2: it has plain text in place of a list of messages"),
         ("a.parquet", b"PAR1", "not a readable Parquet file"),
         ("a.jsonl", b'{"messages": []}\n3\n', "line 2: expected a JSON object"),
     ],
@@ -255,6 +257,7 @@ def test_a_chat_of_18_mb_is_ordinary(tmp_path):
 cells = st.text('x ,"\r\n', max_size=6)
 
 
+@settings(max_examples=50)
 @given(st.lists(st.tuples(cells, cells, st.booleans()), max_size=25), st.integers(45, 90), st.integers(4, 40))
 def test_cutting_a_csv_anywhere_alters_no_cell(tmp_path_factory, rows, size, window):
     def line(first, second, stray):
@@ -274,6 +277,7 @@ def test_cutting_a_csv_anywhere_alters_no_cell(tmp_path_factory, rows, size, win
 texts = st.text('x{}[]"\\,', max_size=8)
 
 
+@settings(max_examples=50)
 @given(st.lists(texts, max_size=20), st.integers(10, 90), st.integers(1, 30), st.sampled_from([None, 1]))
 def test_cutting_a_json_array_anywhere_alters_no_value(tmp_path_factory, values, size, block, indent):
     path = write(

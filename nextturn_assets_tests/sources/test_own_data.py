@@ -98,7 +98,14 @@ def test_a_header_of_unknown_names_is_found_although_cells_hold_known_ones(tmp_p
 def test_a_forums_table_too(tmp_path):
     path = layouts.write_records(tmp_path / "a.jsonl", posts())
     plain = read(layouts.write_records(tmp_path / "plain.jsonl", crowd()), forum=True)
-    assert read(path, forum=True, **pasted(refusal(path, forum=True))) == plain and plain.titles
+    fields = pasted(refusal(path, forum=True))
+    assert read(path, forum=True, **fields) == plain and plain.titles
+    table = pd.json_normalize(posts()).to_csv(index=False)
+    write(tmp_path / "in/a.csv", "Forum export\n\n" + table)
+    write(tmp_path / "in/credentials.json", '{"key": "invented"}')
+    found = read(tmp_path / "in", forum=True, **fields)
+    assert found.rows == plain.rows and found.notes["passed_over"] == ["credentials.json"]
+    assert "holds no records" in refusal(write(tmp_path / "b.csv", table.splitlines()[0]), forum=True, **fields)
 
 
 def test_a_known_list_with_unknown_roles_or_keys_gets_a_table(tmp_path):

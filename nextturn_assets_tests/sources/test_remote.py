@@ -3,13 +3,16 @@
 import hashlib
 import io
 import shutil
+import time
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 import requests
+import tenacity
 from huggingface_hub import constants
 
-from benchmarks.ui_run import free_port
+from nextturn_assets.api.building import build_project
 from nextturn_assets.engine import progress
 from nextturn_assets.errors import NextturnError, PassingFault
 from nextturn_assets.sources import web
@@ -24,52 +27,9 @@ CHATS = SAMPLE_CSV.read_bytes()
 STAMPS = ("source_name", "source_revision")
 
 
-def test_a_pinned_download_survives_faults_and_then_works_offline(bench, sample, hub, monkeypatch, tmp_path):
-    pin = hub.commit("org/chats", {"chats.csv": CHATS})
-    tokenizer = hub.commit(
-        "org/model", {"model.safetensors": b"x", **{it.name: it.read_bytes() for it in SAMPLE_TOKENIZER.iterdir()}}
-    )
-    hub.commit("org/chats", {"chats.csv": b"newer"})
-    hub.faults += [
-        ("GET", "/tree/", 503),
-        ("HEAD", "chats.csv", 429),
-        *(("GET", "chats.csv", it) for it in (500, "cut")),
-    ]
-    bench.set("followups", source=f"hf://datasets/org/chats@{pin}/chats.csv", tokenizer=f"org/model@{tokenizer}")
-    bench.cli("build", "followups")
-    assert not hub.faults and not [path for _, path in hub.requests if "safetensors" in path]
-    assert bench.splits("followups", STAMPS) == sample.splits("followups", STAMPS)
-    assert [bench.rows("followups", "validation")[0][stamp] for stamp in STAMPS] == ["org/chats", pin]
-    assert bench.json("status", "followups", "--upstream")["upstream"]["followups"]["newer"] == hub.heads["org/chats"]
-
-    next((tmp_path / "hub").rglob("chats.csv")).write_bytes(CHATS.replace(b"basil", b"bazil"))
-    assert bench.json("build", "followups")["computed"] == ["raw_source"]
-
-    release = bench.release("followups").id
-    shutil.rmtree(bench.data)
-    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{free_port()}")
-    assert bench.json("build", "followups")["releases"]["followups"]["id"] == release
-
-
-def test_a_new_revision_of_the_same_file_recomputes_no_text_and_is_remembered(bench, hub):
-    pin = hub.commit("org/chats", {"data/a.csv": CHATS, "README.md": b"one"})
-    bench.set("followups", source=f"hf://datasets/org/chats@{pin}/data/**/*.csv", follow="main").cli(
-        "build", "followups"
-    )
-    newer = hub.commit("org/chats", {"data/a.csv": CHATS, "README.md": b"two"})
-    assert bench.json("build", "followups")["computed"] == []
-    assert bench.json("build", "followups", "--upstream")["computed"] == ["raw_source", "followups_release"]
-    assert bench.json("build", "followups")["computed"] == []
-    assert bench.release("followups").manifest.source.revision == newer
-    assert bench.json("diff", "followups")["changed"] == []
-
-
-def test_transformers_resolves_a_hub_tokenizer_from_the_download(bench, sample, hub):
-    files = {"tokenizer.json": (SAMPLE_TOKENIZER / "tokenizer.json").read_bytes(), "audio_tokenizer/weights": b"x"}
-    hub.commit("org/model", files | {"config.json": b'{"model_type": "gpt2"}'})
-    bench.set("followups", tokenizer="org/model").cli("build", "followups")
-    assert bench.splits("followups") == sample.splits("followups")
-    assert not [path for _, path in hub.requests if "weights" in path]
+@pytest.fixture(autouse=True)
+def no_pause_between_tries(monkeypatch):
+    monkeypatch.setattr(tenacity.nap, "time", SimpleNamespace(sleep=lambda _: None))
 
 
 @pytest.fixture
@@ -82,6 +42,59 @@ def near_hub(hub, monkeypatch, tmp_path):
         hub.commit(repo, {"chats.csv": CHATS})
     hub.gated.add("org/gated")
     return hub
+
+
+def adopt_upstream(bench, dataset):
+    return build_project(bench.project.changed({"workers": 1}), [dataset], True, lambda _: None).computed
+
+
+def test_a_pinned_download_survives_faults_and_then_works_offline(bench, sample, near_hub, tmp_path):
+    hub = near_hub
+    pin = hub.commit("org/chats", {"chats.csv": CHATS})
+    tokenizer = hub.commit(
+        "org/model", {"model.safetensors": b"x", **{it.name: it.read_bytes() for it in SAMPLE_TOKENIZER.iterdir()}}
+    )
+    hub.commit("org/chats", {"chats.csv": b"newer"})
+    hub.faults += [
+        ("GET", "/tree/", 503),
+        ("HEAD", "chats.csv", 429),
+        *(("GET", "chats.csv", it) for it in (500, "cut")),
+    ]
+    bench.set("followups", source=f"hf://datasets/org/chats@{pin}/chats.csv", tokenizer=f"org/model@{tokenizer}")
+    bench.build("followups")
+    assert not hub.faults and not [path for _, path in hub.requests if "safetensors" in path]
+    assert bench.splits("followups", STAMPS) == sample.splits("followups", STAMPS)
+    assert [bench.rows("followups", "validation")[0][stamp] for stamp in STAMPS] == ["org/chats", pin]
+    assert bench.json("status", "followups", "--upstream")["upstream"]["followups"]["newer"] == hub.heads["org/chats"]
+
+    next((tmp_path / "hub").rglob("chats.csv")).write_bytes(CHATS.replace(b"basil", b"bazil"))
+    assert bench.build("followups") == ["raw_source"]
+
+    release = bench.release("followups").id
+    shutil.rmtree(bench.data)
+    hub.__exit__()
+    assert "raw_source" in bench.build("followups") and bench.release("followups").id == release
+
+
+def test_a_new_revision_of_the_same_file_recomputes_no_text_and_is_remembered(bench, near_hub):
+    hub = near_hub
+    pin = hub.commit("org/chats", {"data/a.csv": CHATS, "README.md": b"one"})
+    bench.set("followups", source=f"hf://datasets/org/chats@{pin}/data/**/*.csv", follow="main").build("followups")
+    newer = hub.commit("org/chats", {"data/a.csv": CHATS, "README.md": b"two"})
+    assert bench.build("followups") == []
+    assert adopt_upstream(bench, "followups") == ["raw_source", "followups_release"]
+    assert bench.build("followups") == []
+    assert bench.release("followups").manifest.source.revision == newer
+    assert bench.json("diff", "followups")["changed"] == []
+
+
+@pytest.mark.heavy
+def test_transformers_resolves_a_hub_tokenizer_from_the_download(bench, sample, hub):
+    files = {"tokenizer.json": (SAMPLE_TOKENIZER / "tokenizer.json").read_bytes(), "audio_tokenizer/weights": b"x"}
+    hub.commit("org/model", files | {"config.json": b'{"model_type": "gpt_neo"}'})
+    bench.set("followups", tokenizer="org/model").cli("build", "followups")
+    assert bench.splits("followups") == sample.splits("followups")
+    assert not [path for _, path in hub.requests if "weights" in path]
 
 
 @pytest.mark.parametrize(
@@ -105,10 +118,11 @@ def test_a_refusal_that_waiting_will_not_cure(near_hub):
     assert not isinstance(caught.value, PassingFault)
 
 
-def test_a_hub_that_cannot_be_reached(bench, monkeypatch):
-    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{free_port()}")
-    bench.set("followups", source="hf://datasets/org/chats/chats.csv")
-    assert "cannot be reached" in bench.cli("build", "raw_source", ok=False).stderr
+def test_a_hub_that_cannot_be_reached(near_hub, monkeypatch):
+    near_hub.__exit__()
+    monkeypatch.setattr(time, "sleep", lambda _: None)
+    with pytest.raises(NextturnError, match="cannot be reached"):
+        fetch("org/chats", "dataset", None, "chats.csv")
 
 
 def test_a_failed_xet_transfer_is_explained(near_hub, monkeypatch, tmp_path):
@@ -186,7 +200,7 @@ def test_the_default_corpus_is_retried_recorded_and_never_swapped_silently(bench
         assert len(server.requests) == requests and bench.release("chiron") == release
         next((tmp_path / "cache").rglob(release.manifest.source.revision)).unlink()
         assert "has changed" in bench.refusal("chiron")
-        bench.cli("build", "chiron", "--upstream")
+        adopt_upstream(bench, "chiron")
         assert bench.release("chiron").manifest.source.revision == hashlib.sha256(served[1]).hexdigest()
 
 

@@ -3,7 +3,7 @@
 from msgspec import UNSET
 
 from nextturn_assets.sources.chats.chat import Chat, Labels, chat_format, read_rows
-from nextturn_assets.sources.chats.spoken import Listed, Message, spoken
+from nextturn_assets.sources.chats.spoken import Listed, messages_in, spoken
 from nextturn_assets.sources.fields import ChatFields
 from nextturn_assets.sources.formats import Format, root_of
 from nextturn_assets.sources.values import Row, as_text, as_type, unpacked, value_at
@@ -44,7 +44,7 @@ def _at(path: str, fields: ChatFields) -> Format[ChatFields]:
     def convert(row: Row) -> Chat:
         if (listed := unpacked(value_at(row, path))) is UNSET:
             raise ValueError(f"it has no field {path!r}.")
-        messages = as_type(list(map(renamed, listed)) if isinstance(listed, list) else listed or [], list[Message])
+        messages = messages_in(list(map(renamed, listed)) if isinstance(listed, list) else listed)
         return as_type(row, Labels).chat(spoken(messages))
 
     names = Labels.__struct_encode_fields__

@@ -42,7 +42,7 @@ Listed = list[Message] | str | None
 
 def spoken(listed: Listed) -> Iterator[Spoken]:
     """Tool calls and their results are passed over: the person answered the message that followed them."""
-    messages = (as_type(unpacked(listed) or [], list[Message]) if isinstance(listed, str) else listed) or []
+    messages = messages_in(listed) if isinstance(listed, str) else listed or []
     if messages and all(it.content is UNSET and it.value is UNSET and not it.tool_calls for it in messages):
         raise ValueError("no message has a `content` or `value`.")
     for message in messages:
@@ -55,6 +55,12 @@ def spoken(listed: Listed) -> Iterator[Spoken]:
             raise ValueError("a message has no `role` or `from`.")
         else:
             yield role, text_of(None if content is UNSET else content)
+
+
+def messages_in(cell: object) -> list[Message]:
+    if isinstance(listed := unpacked(cell), str):
+        raise ValueError("it has plain text in place of a list of messages.")
+    return as_type(listed or [], list[Message])
 
 
 def text_of(content: Content) -> str | None:

@@ -17,7 +17,7 @@ from nextturn_assets.sources import reading
 from nextturn_assets.sources.archives import SourceFile, repack
 from nextturn_assets.sources.convert import Converter
 from nextturn_assets.sources.fields import ForumFields, ForumReading
-from nextturn_assets.sources.formats import Format, with_plugins
+from nextturn_assets.sources.formats import Format, root_of, with_plugins
 from nextturn_assets.sources.forums import convokit, pushshift, table
 from nextturn_assets.sources.forums.utterance import UTTERANCES
 from nextturn_assets.sources.guess import guess_forum
@@ -71,7 +71,7 @@ def _catalogue(fields: ForumFields) -> list[Format[ForumFields]]:
     return [
         replace(
             format,
-            required=tuple(name for name in format.required if not getattr(fields, name, None)),
+            required=tuple(root_of(getattr(fields, name, None) or name) for name in format.required),
             rank=table_rank if format is table.FORMAT else format.rank,
         )
         for format in with_plugins(FORMATS, PLUGINS)
