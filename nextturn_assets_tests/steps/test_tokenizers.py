@@ -107,7 +107,8 @@ def test_common_tokenizers_are_resolved_and_counted_without_transformers(tmp_pat
     ],
 )
 def test_other_tokenizers_are_resolved_by_transformers(tmp_path, changes):
-    assert not resolve_plainly(folder := variant(tmp_path / "tokenizer", **changes))
+    folder = variant(tmp_path / "tokenizer", **changes)
+    assert not resolve_plainly(folder)
     assert_counts_equal_those_of_transformers(folder, tmp_path)
 
 
