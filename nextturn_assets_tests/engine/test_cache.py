@@ -9,8 +9,8 @@ import pytest
 
 from benchmarks import layouts
 from nextturn_assets.engine.files import FileState
-from nextturn_assets.recipes.followups import conversations
 from nextturn_assets.sources import pieces
+from nextturn_assets.sources.chats import reading
 from nextturn_assets_tests.support import (
     DATASETS,
     ROOT,
@@ -110,7 +110,7 @@ def test_edited_code_is_noticed_through_imports(bench):
 
 def test_an_interrupted_stage_resumes_from_its_finished_shards(bench, sample, monkeypatch):
     monkeypatch.setattr(pieces, "PIECE_BYTES", 4000)
-    read, offsets = conversations._read, []
+    read, offsets = reading._read, []
 
     def failing_once(shard, **shared):
         offsets.append(shard[0].offset)
@@ -118,7 +118,7 @@ def test_an_interrupted_stage_resumes_from_its_finished_shards(bench, sample, mo
             raise MemoryError
         return read(shard, **shared)
 
-    monkeypatch.setattr(conversations, "_read", failing_once)
+    monkeypatch.setattr(reading, "_read", failing_once)
     assert "out of memory" in bench.refusal("followups")
     bench.build("followups")
     assert offsets[2] == offsets[3] and len(set(offsets)) == len(offsets) - 1
@@ -126,12 +126,12 @@ def test_an_interrupted_stage_resumes_from_its_finished_shards(bench, sample, mo
 
 
 def test_a_source_edited_during_a_build_is_not_cached(bench, monkeypatch):
-    read = conversations._read
+    read = reading._read
 
     def editing(shard, **shared):
         layouts.write_records(bench.folder / "chats.csv", sample_chats()[::-1])
         return read(shard, **shared)
 
-    monkeypatch.setattr(conversations, "_read", editing)
+    monkeypatch.setattr(reading, "_read", editing)
     assert "changed while it was being read" in bench.use("followups", "chats.csv", sample_chats()).refusal("followups")
     assert not list((bench.data / "cache/conversations").iterdir())
