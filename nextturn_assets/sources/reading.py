@@ -100,10 +100,14 @@ class Reader(Generic[OwnFields]):
             return lack
         names = set(map(plain_name, records.fields))
         nearest = max(self.formats, key=lambda format: len(names.intersection(format.fields)))
-        # Only a format that was asked for, or one whose other fields are all but unmistakable, is worth naming.
-        if plain_name(self.reading.format) != "auto" or len(names.intersection(nearest.fields)) > 12:
+        if plain_name(self.reading.format) != "auto" or _is_unmistakable(nearest, records):
             return f"lacks the field {some(it for it in nearest.required if it not in names)} of {nearest.name}."
         return "fits no known format."
+
+
+def _is_unmistakable(format: Format[OwnFields], records: Records) -> bool:
+    """So many of a format's field names do not come together by chance."""
+    return len(set(map(plain_name, records.fields)).intersection(format.fields)) > 12
 
 
 def data_among(files: Iterable[SourceFile], reader: Reader[OwnFields]) -> list[Layout]:
@@ -146,7 +150,7 @@ def _check_start(reader: Reader[OwnFields], layout: Layout) -> None:
     misfit = reader.no_format(records, f"does not read as {format.name}. {failure}")
     # A table that only repeats the settings, or the usual names, would not help.
     helps = any(value not in (key, getattr(reader.fields, key)) for key, value in misfit.guess.items())
-    raise misfit if helps else NextturnError(failure)
+    raise misfit if helps and not _is_unmistakable(format, records) else NextturnError(failure)
 
 
 def read_source(

@@ -208,7 +208,7 @@ def without(*columns):
         (lambda bench: bench.use("followups", "a.csv", without("first_turn_response_b")), "first_turn_response_b"),
         (
             lambda bench: bench.use("followups", "a.csv", [chat("5", "Why?", first_turn_preferred_response="both")]),
-            "label 'both' in first_turn_preferred_response of conversation 5",
+            "conversations: a.csv, conversation 5: unknown preference label 'both' in first_turn_preferred_response",
         ),
         (lambda bench: bench.use("followups", "a.csv", [chat("1.00E+15", "Why?")]), "rounded by a spreadsheet"),
         (lambda bench: bench.set("followups", language="de"), "no eligible row"),
