@@ -124,3 +124,9 @@ def test_the_commands_import_nothing_heavy():
     assert not {"dagster", "pyarrow", "pandas", "numpy", "huggingface_hub"} & set(
         run(sys.executable, "-c", code).stdout.split()
     )
+
+
+def test_a_build_with_nothing_to_do_imports_neither_dagster_nor_pandas(sample):
+    code = "import sys, nextturn_assets as n; print(len(n.build().cached), *sys.modules)"
+    cached, *modules = run(sys.executable, "-c", code, cwd=sample.folder).stdout.split()
+    assert int(cached) > 30 and not {"dagster", "pandas", "huggingface_hub"} & set(modules)

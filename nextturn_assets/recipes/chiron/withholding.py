@@ -31,7 +31,7 @@ OPENING_LENGTH = 40
 BATCH_BYTES = 2 << 20
 WHOLE_TEXT = -1
 """In place of a line's number: the text is an answer."""
-_MARKERS = pa.array([QUOTE_WITHHELD, f"{QUOTE_WITHHELD}\n"], pa.binary())
+_MARKERS = (QUOTE_WITHHELD, f"{QUOTE_WITHHELD}\n")
 """Lines that withholding would not change."""
 _WITHHELD = pa.schema({"text": pa.int64(), "line": pa.int64(), "rule": pa.string()})
 
@@ -132,7 +132,8 @@ def _search_train(shard: tuple[Path, int], answers: Shards) -> Tables:
     repeats = split.repeating(RunSet(answers.mapped()))
     quotes = np.asarray(texts["replies_to_answer"])[owners]
     quotes[quotes] = np.asarray(pc.starts_with(pc.ascii_ltrim(lines.filter(quotes), " "), ">"))
-    changes = ~np.asarray(pc.is_in(pc.binary_slice(lines.view(pa.binary()), 0, len(QUOTE_WITHHELD) + 1), _MARKERS))
+    starts = pc.binary_slice(lines.view(pa.binary()), 0, len(QUOTE_WITHHELD) + 1)
+    changes = ~np.asarray(pc.is_in(starts, pa.array(_MARKERS, pa.binary())))
     found = [_withheld(first + shown_answers, np.full(len(shown_answers), WHOLE_TEXT), "answer")]
     for rule, hidden in (("repeats_answer", repeats & changes), ("quoted_in_reply", quotes & changes)):
         found.append(_withheld(first + owners[hidden], numbers[hidden], rule))
