@@ -13,6 +13,7 @@ from nextturn_assets.engine.cache import Cache
 from nextturn_assets.engine.locks import locked
 from nextturn_assets.engine.workers import LocalWorkers, Workers
 from nextturn_assets.orchestration.config import config_of, overrides_in
+from nextturn_assets.orchestration.history import kept_open
 from nextturn_assets.project.plan import DatasetPlan
 from nextturn_assets.project.project import Project
 from nextturn_assets.release.assembly import release_in
@@ -67,7 +68,7 @@ def dataset_resource(project: Project, dataset: str) -> dg.ResourceDefinition:
     @dg.resource(config_schema=config_of(project.of(dataset)), description=f"The [{dataset}] settings.")
     def run(context: dg.InitResourceContext) -> Iterator[DatasetRun]:
         adopt = context.run.tags.get(ADOPT_TAG + dataset) if context.run else None
-        with ExitStack() as held:
+        with kept_open(project.data_dir, context.run.run_id if context.run else ""), ExitStack() as held:
             yield DatasetRun(project, dataset, context.resource_config, adopt, held)
 
     return run
