@@ -34,6 +34,9 @@ class Workers:
         future.set_result(task())
         return future
 
+    def start(self) -> None:
+        self.submit(int)
+
     def close(self) -> None:
         """Drops the tasks that have not started. A later task starts the workers again."""
 

@@ -12,9 +12,10 @@ from nextturn_assets.engine.work import Work
 from nextturn_assets.errors import NextturnError
 from nextturn_assets.sources.location import TOKENIZER_FILES, short, tokenizer_files
 from nextturn_assets.steps.plain_tokenizers import resolve_plainly
-from nextturn_assets.steps.tokens import TOKENIZER_LIBRARIES, count_tokens
+from nextturn_assets.steps.tokens import TOKENIZER_LIBRARIES, count_tokens, start_loading
 
 SAMPLE_TOKENIZER = Path(__file__).with_name("sample_tokenizer")
+LARGE_BYTES = 1 << 20
 
 
 def local_tokenizer(name: str, base: Path) -> dict[str, Path] | None:
@@ -63,7 +64,10 @@ def tokenizer(work: Work, *, tokenizer: str, local: dict[str, FileState] | None)
         for file in (files := sorted(file for file in Path(scratch).iterdir() if file.is_file())):
             work.copy_in(file)
         work.save(rows=listing({file.name: file for file in files}))
-    if not count_tokens(work.folder, ["A person speaks."])[0]:
+    if len(plain.get("tokenizer.json", b"")) > LARGE_BYTES:
+        work.workers.start()  # first, or each would keep a copy of what is half loaded
+        start_loading(work.folder)
+    elif not count_tokens(work.folder, ["A person speaks."])[0]:
         raise NextturnError(f"The tokenizer {name} has no vocabulary. Check that its files are complete.")
     work.record.notes |= {"name": name, "revision": revision}
 

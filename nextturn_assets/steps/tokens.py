@@ -1,6 +1,8 @@
 """Exact token counts. transformers is the authority; fastokens does the counting where it is known to agree."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -9,13 +11,15 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
-from nextturn_assets.engine.tables import Ints
+from nextturn_assets.engine.tables import Ints, runs_by_weight
+from nextturn_assets.errors import NextturnError
 
 if TYPE_CHECKING:
     from fastokens import Tokenizer
     from transformers import PreTrainedTokenizerBase
 
 TOKENIZER_LIBRARIES = ("transformers", "tokenizers", "fastokens")
+BATCH_CHARACTERS = 1 << 21
 GPT2_SPLITTER = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": True}
 _LLAMA3_WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
@@ -66,35 +70,50 @@ def config_of(folder: Path, name: str = "tokenizer_config.json") -> dict[str, ob
     return msgspec.json.decode(file.read_bytes(), type=dict[str, object]) if file.exists() else {}
 
 
-@cache
 def fast_tokenizer(folder: Path) -> "Tokenizer | None":
-    found = outline(folder)
-    if found and found.tested and not config_of(folder).get("split_special_tokens"):
-        import fastokens
+    loading = start_loading(folder)
+    if loading is None or isinstance(loading.exception(), ValueError):
+        return None
+    loading.result().no_truncation()
+    return loading.result()
 
-        with suppress(ValueError):
-            tokenizer = fastokens.Tokenizer.from_file(str(folder / "tokenizer.json"))
-            tokenizer.no_truncation()
-            return tokenizer
-    return None
+
+@cache
+def start_loading(folder: Path) -> "Future[Tokenizer] | None":
+    """A large vocabulary keeps one core busy for a second, which the stages before the first count can overlap."""
+    found = outline(folder)
+    if not found or not found.tested or config_of(folder).get("split_special_tokens"):
+        return None
+    import fastokens
+
+    return ThreadPoolExecutor(1).submit(fastokens.Tokenizer.from_file, str(folder / "tokenizer.json"))
+
+
+# A fork does not inherit the thread.
+os.register_at_fork(after_in_child=start_loading.cache_clear)
 
 
 @cache
 def _transformers_tokenizer(folder: Path) -> "PreTrainedTokenizerBase":
     from transformers import AutoTokenizer
 
-    return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    try:
+        return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    except Exception as error:  # tokenizers raises a bare one
+        cause = str(error).partition("\n")[0]
+        raise NextturnError(f"Cannot load the `tokenizer`: {cause}. Check that its files are complete.") from None
 
 
 def count_tokens(folder: Path, texts: Sequence[str]) -> Ints:
     """The length of each whole text, with no special tokens, truncation or padding."""
-    if not texts:
-        return np.zeros(0, np.int64)
+    batches = runs_by_weight(list(map(len, texts)), BATCH_CHARACTERS)
+    return np.concatenate([np.zeros(0, np.int64), *(_count(folder, texts[batch]) for batch in batches)])
+
+
+def _count(folder: Path, texts: Sequence[str]) -> Ints:
     if fast := fast_tokenizer(folder):
         # fastokens refuses a byte that the vocabulary lacks, where transformers drops it.
         with suppress(ValueError):
             return np.diff(np.frombuffer(fast.encode_batch_flat(texts)[1], "<i8"))
-    tokenizer = _transformers_tokenizer(folder)
     options = {"add_special_tokens": False, "return_attention_mask": False, "verbose": False}
-    batches = (tokenizer(list(texts[start : start + 512]), **options) for start in range(0, len(texts), 512))
-    return np.array([len(ids) for batch in batches for ids in batch["input_ids"]], np.int64)
+    return np.array(list(map(len, _transformers_tokenizer(folder)(list(texts), **options)["input_ids"])), np.int64)

@@ -126,3 +126,11 @@ def test_remote_code_is_not_run(tmp_path):
     with pytest.raises(NextturnError, match="remote code"):
         resolved(tmp_path / "tokenizer", tmp_path)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_tokenizer_that_loads_in_the_background_counts_alike_and_names_its_damage(tmp_path, monkeypatch):
+    monkeypatch.setattr("nextturn_assets.steps.tokenizer.LARGE_BYTES", 0)
+    assert fast_tokenizer(assert_counts_equal_those_of_transformers(SAMPLE_TOKENIZER, tmp_path))
+    damaged = variant(tmp_path / "tokenizer", model=SAVED["model"] | {"merges": [["no such", "tokens"]]})
+    with pytest.raises(NextturnError, match="Cannot load the `tokenizer`"):
+        count_tokens(resolved(damaged, tmp_path), ["Why?"])
