@@ -78,7 +78,7 @@ def _made(home: Path) -> Path:
         blank = user_cache_path("nextturn") / f"history-{library_version('dagster')}"
         with suppress(OSError):
             _create(blank, _initialise)
-        _create(home, partial(shutil.copytree, blank) if blank.exists() else _initialise)
+        _create(home, partial(_copy, blank) if blank.exists() else _initialise)
     return _safely_named(_configured(home))
 
 
@@ -97,9 +97,15 @@ def _create(home: Path, fill: Callable[[Path], object]) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
+def _copy(blank: Path, home: Path) -> None:
+    """File by file, because `copytree` would not say that the disk is full."""
+    for file in blank.rglob("*.db"):
+        (copy := home / file.relative_to(blank)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+
+
 def _initialise(home: Path) -> None:
     _opened(_safely_named(_configured(home).parent) / home.name).dispose()
-    (home / "dagster.yaml").unlink()
 
 
 def _configured(home: Path) -> Path:
