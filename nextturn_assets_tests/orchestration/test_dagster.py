@@ -239,7 +239,7 @@ def test_the_daemon_follows_a_branch_there_and_back(bench, hub):
 def test_materializing_validation_in_a_browser(bench):
     from playwright.sync_api import expect, sync_playwright
 
-    markup = "![x](/planted.png) <img src=/planted.png>"
+    markup = "![x](/planted) <img src=/planted>"
     rows = sample_chats()
     bench.use("followups", "chats.csv", [rows[0] | {"annotator_country": markup}, *rows[1:]])
     quiet = [
