@@ -81,7 +81,8 @@ def lm_eval_requests(tasks, model, options):
     from lm_eval.api.instance import Instance
 
     work = Sequences(tasks, model, options)
-    pairs = ((work.encoder.context(task), work.encoder.answer(task)) for task in work.shown("own", Cuts()))
+    shown = work.fitted(work.asked("own"), Cuts())
+    pairs = ((work.encoder.context(task), work.encoder.answer(task)) for task in shown)
     return [Instance("loglikelihood", {}, pair, number) for number, pair in enumerate(pairs)]
 
 
@@ -92,14 +93,25 @@ def lm_eval_losses(model, requests, batch=1):
     return [-loglikelihood for loglikelihood, _ in harness.loglikelihood(requests, disable_tqdm=True)]
 
 
+def tokens_to_read(tokenizer, requests):
+    """If each task is read whole, and if one that continues the task before it is read from there on."""
+    texts = ["".join(request.args) for request in requests]
+    sizes = [len(tokenizer.encode(text, verbose=False)) for text in texts]
+    continued = (size for size, text, after in zip(sizes, texts, texts[1:], strict=False) if after.startswith(text))
+    return f"{sum(sizes):,} tokens task by task, {sum(sizes) - sum(continued):,} conversation by conversation"
+
+
 def turns(options):
     model, tasks = load_model(options.model, device="cpu"), tasks_of(load_project().open("turns"))
     chosen = LossOptions(System(style=options.style, limit=options.rows), ["target"])
     requests = lm_eval_requests(tasks, model, chosen)
-    tokens = sum(len(model.tokenizer.encode("".join(request.args), verbose=False)) for request in requests)
+    row(f"the first {len(requests)} tasks", tokens_to_read(model.tokenizer, requests))
+    if options.whole_split:
+        everything = lm_eval_requests(tasks, model, LossOptions(System(style=options.style), ["target"]))
+        row(f"all {len(everything):,} tasks", tokens_to_read(model.tokenizer, everything))
     losses, ours = timed(task_losses, tasks, model, chosen)
     nats = losses.rows["nats"].to_pylist()
-    row(f"{len(nats)} tasks, {losses.style}, {tokens:,} tokens", "nextturn", ours, f"{sum(nats):.3f} nats")
+    row(losses.style, "nextturn", ours, f"{sum(nats):.3f} nats")
     for batch in options.batches or (1,):
         expected, theirs = timed(lm_eval_losses, model, requests, batch)
         worst = max(abs(one - other) for one, other in zip(nats, expected, strict=True))
@@ -114,5 +126,6 @@ if __name__ == "__main__":
     parser.add_argument("--rows", type=int, default=50)
     parser.add_argument("--batches", type=int, nargs="+")
     parser.add_argument("--style", choices=("plain", "flipped"), default="plain")
+    parser.add_argument("--whole-split", action="store_true", help="Also count the tokens of every task of turns")
     chosen = parser.parse_args()
     {"rouge": rouge, "loss": loss, "turns": turns}[chosen.what](chosen)

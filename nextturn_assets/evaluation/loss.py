@@ -1,8 +1,8 @@
 """How likely a model finds what people wrote, task by task."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import groupby
 from typing import Literal, get_args
 
 import numpy as np
@@ -62,7 +62,7 @@ def task_losses(tasks: TaskSet, model: Model, options: LossOptions, progress: Pr
         for label, cells, total in work.rounds(rows):
             with progress.counting(label, "tasks", total) as reach:
                 _fill(model, cells, options.batch_tokens, reach)
-    if all(row["ended"] for row in rows.values()):
+    if not rows or ("target" in work.parts and not any("nats" in row for row in rows.values())):
         which = "that fits the token limit" if work.cuts.left_out else "to score"
         raise NextturnError(f"The {tasks.split} split has no task {which}.")
     table = pa.Table.from_pylist(list(rows.values()), _SCHEMA)
@@ -117,50 +117,58 @@ class Sequences:
 
     def rounds(self, rows: dict[str, Row]) -> Iterator[tuple[str, Iterator[list[Cell]], int]]:
         """The work with the history that was asked for, and then with another person's."""
-        shown = self.shown(self.options.shown.history, self.cuts)
-        yield "Likelihood", (self._cells(task, rows) for task in shown), sum(1 for _ in self._asked())
+        yield "Likelihood", self._own_cells(rows), sum(1 for _ in self._first())
         if "history" in self.parts:
-            others = (task for task in self.shown("other", Cuts()) if task.id in rows and not task.is_ending)
+            scored = {id for id, row in rows.items() if "nats" in row}
+            others = self.fitted((task for task in self.asked("other") if task.id in scored), Cuts(), may_cut=True)
             cells = ([(rows[task.id], "other_history_nats", self._target(task))] for task in others)
-            yield "With another's history", cells, sum(not row["ended"] for row in rows.values())
+            yield "With another's history", cells, len(scored)
 
-    def _asked(self) -> Iterator[Task]:
-        if "ending" not in self.parts:
-            yield from islice(self.tasks, self.options.shown.limit)
-            return
-        count = 0
-        for task in self.tasks.with_endings():
+    def asked(self, history: History) -> Iterator[Task]:
+        return with_history(self._first(), history, self.tasks, self.options.shown.own_seed)
+
+    def _first(self) -> Iterator[Task]:
+        count, limit = 0, self.options.shown.limit
+        for task in self.tasks.with_endings() if "ending" in self.parts else self.tasks:
             count += not task.is_ending
-            if self.options.shown.limit and count > self.options.shown.limit:
+            if limit and count > limit:
                 return
             yield task
 
-    def shown(self, history: History, cuts: Cuts) -> Iterator[Task]:
-        encoder, context = self.encoder, self.model.context
-        tasks = with_history(self._asked(), history, self.tasks, self.options.shown.own_seed)
-        # A published document is never cut unasked, and the marker of an ending may be longer than a target.
-        room = None if context is None or (self.published and history == "own") else context - self._marker_tokens()
-        tokens = min(filter(None, (self.options.shown.max_tokens, room)), default=None)
-        return Limit(tokens, encoder.whole_size_by(encoder.count), windows=True).fit(tasks, cuts) if tokens else tasks
+    def fitted(self, tasks: Iterable[Task], cuts: Cuts, *, may_cut: bool = False) -> Iterable[Task]:
+        """A published document is never cut unasked."""
+        context = self.model.context if may_cut or not self.published else None
+        tokens = min(filter(None, (self.options.shown.max_tokens, context)), default=None)
+        size = self.encoder.whole_size_by(self.encoder.count)
+        return Limit(tokens, size, windows=True).fit(tasks, cuts) if tokens else tasks
 
-    def _marker_tokens(self) -> int:
-        return self.encoder.count([self.encoder.before + END]) if self.tasks.has_endings else 0
+    def _own_cells(self, rows: dict[str, Row]) -> Iterator[list[Cell]]:
+        has_words = set(self.parts) != {"ending"}
+        for _, group in groupby(self.asked(self.options.shown.history), lambda task: task.row):
+            asked = list(group)
+            said = (task for task in asked if has_words and not task.is_ending)
+            shown = {task.id: task for task in self.fitted(said, self.cuts)}
+            # Cut apart from the targets, or the cut would tell how long the next message is.
+            marked = (replace(task, target=END) for task in asked if "ending" in self.parts)
+            endings = {task.id: task for task in self.fitted(marked, Cuts() if has_words else self.cuts)}
+            for task in asked:
+                row: Row = {"id": task.id, "user": task.user, "turn": task.turn, "ended": task.is_ending}
+                if cells := list(self._cells(row, shown.get(task.id), endings.get(task.id))):
+                    rows[task.id] = row
+                    yield cells
 
-    def _cells(self, task: Task, rows: dict[str, Row]) -> list[Cell]:
-        row = rows[task.id] = {"id": task.id, "user": task.user, "turn": task.turn, "ended": task.is_ending}
-        cells: list[Cell] = []
-        if "ending" in self.parts:
-            cells.append((row, "ending_nats", self._scored(replace(task, target=END), eos=False)))
-        if {"target", "history"} & set(self.parts) and not task.is_ending:
+    def _cells(self, row: Row, task: Task | None, ending: Task | None) -> Iterator[Cell]:
+        if ending:
+            yield row, "ending_nats", self._scored(ending, eos=False)
+        if task and {"target", "history"} & set(self.parts):
             target = self._target(task)
             row |= {"bytes": task.target_bytes, "tokens": len(target.tokens) - target.first}
-            cells.append((row, "nats", target))
-        if "document" in self.parts:
+            yield row, "nats", target
+        if task and "document" in self.parts:
             document = self._document(task)
-            row |= {"document_bytes": len((task.prompt + task.target).encode())}
-            row |= {"document_tokens": len(document.tokens) - 1}
-            cells.append((row, "document_nats", document))
-        return cells
+            size = len((task.prompt + task.target).encode())
+            row |= {"document_bytes": size, "document_tokens": len(document.tokens) - 1}
+            yield row, "document_nats", document
 
     def _target(self, task: Task) -> Scored:
         return self._scored(task, eos=self.options.eos)

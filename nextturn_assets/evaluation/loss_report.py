@@ -141,6 +141,7 @@ def loss_result(tasks: TaskSet, losses: Losses, against: Losses | None, *, eos: 
 
 def _result(tasks: TaskSet, losses: Losses, eos: bool, seed: int) -> LossResult:
     said, has = losses.rows.filter(pc.invert(losses.rows["ended"])), set(losses.rows.column_names)
+    said = said.filter(pc.is_valid(said["nats"])) if "nats" in has else said
     late = None if tasks.has_documents else LATE_TURN
     return LossResult(
         model=losses.model,
@@ -156,7 +157,9 @@ def _result(tasks: TaskSet, losses: Losses, eos: bool, seed: int) -> LossResult:
         document=_by_turn(said, "document_", late, seed) if "document_nats" in has else None,
         target=_by_turn(said, "", late, seed) if "nats" in has else None,
         history_gain=_difference(said, "other_history_nats", "nats", seed) if "other_history_nats" in has else None,
-        ending=_ending(losses.rows, seed) if "ending_nats" in has else None,
+        ending=_ending(losses.rows.filter(pc.is_valid(losses.rows["ending_nats"])), seed)
+        if "ending_nats" in has
+        else None,
     )
 
 

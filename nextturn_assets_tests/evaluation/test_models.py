@@ -116,6 +116,17 @@ def test_history_gain_and_ending_auc_equal_their_definitions(conversations, tmp_
     )
 
 
+def test_the_probability_of_ending_does_not_depend_on_what_follows(tmp_path):
+    past = [message["content"] for message in numbered_chat("c", 8, 12)["messages"]]
+    following = {"left": [], "short": ["Why?"], "long": ["Why? " * 30], "huge": ["Why? " * 900]}
+    tasks = tasks_of(turns_release(tmp_path, [chat(id, past + more) for id, more in following.items()]))
+    losses = task_losses(tasks, Model.in_memory(*saved_model(tmp_path)), LossOptions(System(max_tokens=300)))
+    report = loss_result(tasks, losses, None, eos=False, seed=1)
+    last = report.to_pandas().query("turn == 5")["ending_nats"].tolist()
+    assert last == pytest.approx(last[:1] * 4, rel=1e-5) and report.cut.history
+    assert (report.rows, report.cut.left_out, report.ending.exchanges) == (14, 1, 16)
+
+
 def test_a_conversation_and_a_persons_history_are_read_once(sample, conversations, tmp_path):
     model = Model.in_memory(*saved_model(tmp_path))
     read, options = tokens_read(model.network), LossOptions(parts=["target"])
