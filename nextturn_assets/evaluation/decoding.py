@@ -4,9 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from nextturn_assets.errors import NextturnError
 from nextturn_assets.evaluation.answers import Answer
 from nextturn_assets.evaluation.encoding import Encoder
+from nextturn_assets.evaluation.likelihood import shared_length
+from nextturn_assets.evaluation.styles import END
 from nextturn_assets.evaluation.system import System
 from nextturn_assets.evaluation.tasks import Task, seeded_number
 
@@ -29,7 +33,10 @@ def continued(task: Task, text: str | None, finish_reason: str | None) -> Answer
     return Answer(task.id, text[:end].removeprefix(" "), finish_reason if end is None else "stop")
 
 
-def local_answers(model: "Model", encoder: Encoder, tasks: Iterable[Task], system: System) -> Iterator[Answer]:
+def local_answers(
+    model: "Model", encoder: Encoder, tasks: Iterable[Task], system: System, *, must_reply: bool
+) -> Iterator[Answer]:
+    """`must_reply` rules out the end marker, which is often likelier than any one reply, and is never the truth."""
     import torch
 
     remaining, budget = iter(tasks), _batch_tokens(model)
@@ -42,7 +49,8 @@ def local_answers(model: "Model", encoder: Encoder, tasks: Iterable[Task], syste
             # Padding a much shorter prompt would cost more than the batch saves.
             batch = [encoded for encoded in waiting[:size] if len(encoded[1]) + system.max_new_tokens > 0.8 * width]
             try:
-                answers = _answer(model, batch, system, plain=encoder.style == "plain")
+                banned = [_marker_opening(encoder, batch[0][0])] if must_reply else None
+                answers = _answer(model, batch, system, banned, plain=encoder.style == "plain")
             except torch.OutOfMemoryError:
                 if len(batch) == 1:
                     raise NextturnError("The device ran out of memory. Pass a lower --max-tokens.") from None
@@ -50,6 +58,14 @@ def local_answers(model: "Model", encoder: Encoder, tasks: Iterable[Task], syste
                 continue
             del waiting[: len(batch)]
             yield from answers
+
+
+def _marker_opening(encoder: Encoder, task: Task) -> list[int]:
+    """The marker's first token, after the two that precede every answer."""
+    context = encoder.context(task)
+    before, marked = encoder.encode([context + encoder.before.removesuffix(" "), context + encoder.before + END])
+    first = shared_length(np.array(before), np.array(marked))
+    return marked[max(0, first - 2) : first + 1]
 
 
 def _batch_tokens(model: "Model") -> int:
@@ -84,7 +100,9 @@ class _Sampler:
         return scores - self._temperature * noise.log()
 
 
-def _answer(model: "Model", batch: Sequence[Encoded], system: System, *, plain: bool) -> list[Answer]:
+def _answer(
+    model: "Model", batch: Sequence[Encoded], system: System, banned: list[list[int]] | None, *, plain: bool
+) -> list[Answer]:
     import torch
     from transformers import LogitsProcessorList
 
@@ -99,6 +117,7 @@ def _answer(model: "Model", batch: Sequence[Encoded], system: System, *, plain: 
             max_new_tokens=system.max_new_tokens,
             do_sample=False,
             use_cache=True,
+            bad_words_ids=banned,
             logits_processor=LogitsProcessorList([_Sampler(tasks, system, ids)] if system.temperature else []),
             pad_token_id=pad,
             stop_strings=list(tasks[0].stops) if plain and tasks[0].stops else None,

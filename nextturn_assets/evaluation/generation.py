@@ -15,8 +15,9 @@ from nextturn_assets.evaluation.decoding import continued, local_answers
 from nextturn_assets.evaluation.encoding import Encoder
 from nextturn_assets.evaluation.endpoint import endpoint_answers
 from nextturn_assets.evaluation.prompts import Cuts, Limit, with_history
-from nextturn_assets.evaluation.styles import Prompt
+from nextturn_assets.evaluation.styles import END, Prompt, is_end
 from nextturn_assets.evaluation.system import System
+from nextturn_assets.evaluation.tags import answer_in
 from nextturn_assets.evaluation.tasks import Task, TaskSet
 from nextturn_assets.sources.urls import check_url, public_url
 
@@ -35,13 +36,13 @@ class Generated:
 
     def note(self, answer: Answer) -> None:
         faults = {"refused": answer.refused, "failed": answer.error, "cut_off": answer.cut_off}
-        faults["empty"] = not (answer.output or "").strip()
+        faults |= {"empty": not (answer.output or "").strip(), "left": is_end(answer_in(answer.output or "").text)}
         self.kinds[next((kind for kind, found in faults.items() if found), "whole")] += 1
         self.first_error = self.first_error or answer.error
 
     @property
     def counts(self) -> dict[str, int]:
-        kinds = {kind: self.kinds[kind] for kind in ("cut_off", "refused", "empty", "failed")}
+        kinds = {kind: self.kinds[kind] for kind in ("cut_off", "refused", "empty", "left", "failed")}
         cuts = {"lost_history": self.cuts.history, "lost_question": self.cuts.question}
         return {"answers": self.earlier + self.kinds.total(), **kinds, **cuts}
 
@@ -50,6 +51,7 @@ class Generated:
             "cut_off": "were cut off. Raise --max-new-tokens, above all for a model that reasons first.",
             "refused": "were refused.",
             "empty": "are empty.",
+            "left": f"are {END}, where the person did reply. They are scored as they stand.",
             "failed": f"failed, and are recorded with their errors. The first: {self.first_error}",
         }
         return [
@@ -144,7 +146,7 @@ class Generation:
         limits = (not system.tokenizer and system.max_tokens, model.context and model.context - system.max_new_tokens)
         if tokens := min(filter(None, limits), default=None):
             tasks = Limit(tokens, self._encoder.prompt_size).fit(tasks, cuts)
-        return local_answers(model, self._encoder, tasks, system)
+        return local_answers(model, self._encoder, tasks, system, must_reply=self.tasks.has_endings)
 
     def _from_function(self, function: Answerer, tasks: Iterator[Task]) -> Iterator[Answer]:
         while batch := list(islice(tasks, self.system.concurrency)):

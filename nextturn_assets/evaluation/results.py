@@ -70,6 +70,7 @@ class Counts:
     refused: int
     cut_off: int
     empty: int
+    left: int
     untagged: int
 
     def __str__(self) -> str:
@@ -153,7 +154,7 @@ class Scores(Displayed, Figures):
     answers: Sequence[str]
     """For each task, the text that was scored."""
     endings: Sequence[str]
-    """For each task, `missing`, `failed`, `refused`, `cut_off`, `empty` or `answered`."""
+    """For each task, `missing`, `failed`, `refused`, `cut_off`, `empty`, `left` or `answered`."""
     control: bool = False
     against: "Scores | None" = None
 

@@ -9,6 +9,7 @@ from nextturn_assets.evaluation.answers import Answer, Answers
 from nextturn_assets.evaluation.measures.measure import Measured, Results
 from nextturn_assets.evaluation.measures.registry import measure_all
 from nextturn_assets.evaluation.results import Counts, Figure, Scope, Scores
+from nextturn_assets.evaluation.styles import is_end
 from nextturn_assets.evaluation.tags import Extracted, answer_in
 from nextturn_assets.evaluation.tasks import Task, TaskSet
 
@@ -84,6 +85,7 @@ def _scores(
         refused=tally["refused"],
         cut_off=tally["cut_off"],
         empty=sum(end in ("empty", "cut_off") and not it.text.strip() for end, it in zip(endings, found, strict=True)),
+        left=tally["left"],
         untagged=sum(not it.tagged and bool(it.text.strip()) for it in found),
     )
     return Scores(figures, user_mean, name, scope, counts, results, [it.text for it in found], endings)
@@ -98,4 +100,6 @@ def _ending(answer: Answer | None, found: Extracted) -> str:
         return "refused"
     if answer.cut_off:
         return "cut_off"
+    if is_end(found.text):
+        return "left"
     return "answered" if found.text.strip() else "empty"

@@ -22,6 +22,10 @@ class Message(TypedDict):
 Prompt = str | list[Message]
 
 
+def is_end(answer: str) -> bool:
+    return answer.strip().casefold() == END
+
+
 def as_messages(prompt: Prompt) -> list[Message]:
     return [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
 

@@ -10,6 +10,8 @@ import pytest
 from benchmarks.scoring import lm_eval_figures, lm_eval_losses, lm_eval_requests
 from nextturn_assets import NextturnError
 from nextturn_assets.api import modelling
+from nextturn_assets.evaluation.decoding import local_answers
+from nextturn_assets.evaluation.encoding import Encoder
 from nextturn_assets.evaluation.generation import Generation
 from nextturn_assets.evaluation.loss import LossOptions, task_losses
 from nextturn_assets.evaluation.loss_report import loss_result
@@ -245,6 +247,26 @@ def test_greedy_is_greedy_whatever_the_model_asks_for(conversations, tmp_path):
     asked = {"do_sample": True, "temperature": 2.0, "repetition_penalty": 9.0, "suppress_tokens": tokens[-6:]}
     (tmp_path / "generation_config.json").write_text(json.dumps(asked | {"eos_token_id": 0, "num_beams": 2}))
     assert list(answers(conversations, tmp_path, limit=1).values()) == [tokenizer.decode(tokens[-6:]).removeprefix(" ")]
+
+
+@pytest.mark.parametrize("style", ["plain", "chat", "flipped"])
+def test_a_model_that_would_rather_leave_has_to_reply(conversations, tmp_path, style):
+    network, tokenizer = saved_model(tmp_path, template=CHAT_TEMPLATE)
+    encoder, task = Encoder(tokenizer, style), next(iter(conversations))
+    prompt, whole = encoder.encode([encoder.context(task), encoder.context(task) + encoder.before + END])
+
+    def generated(must_reply):
+        wanted = iter(whole[len(prompt) :])
+
+        def prefer(_, __, logits):
+            logits[..., next(wanted, 0)] += 1000
+
+        with network.lm_head.register_forward_hook(prefer):
+            model = Model.in_memory(network, tokenizer)
+            return next(local_answers(model, encoder, [task], System(max_new_tokens=60), must_reply=must_reply)).output
+
+    assert generated(False) == encoder.before.strip() + END
+    assert generated(True).startswith(encoder.before.strip()) and END not in generated(True)
 
 
 @pytest.mark.parametrize(("dataset", "options"), [("followups", ["--no-chat"]), ("chiron", ["--max-tokens", 200])])

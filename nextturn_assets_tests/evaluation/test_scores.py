@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from io import StringIO
+from itertools import cycle
 
 import pandas as pd
 import pyarrow.parquet as pq
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
 
 from benchmarks import layouts
-from nextturn_assets import NextturnError, rouge_l
+from nextturn_assets import NextturnError, generate, rouge_l
 from nextturn_assets.api import scoring as api
 from nextturn_assets.evaluation.answers import Answer, Answers
 from nextturn_assets.evaluation.compare import CONTROLS, compare
@@ -123,9 +124,9 @@ def test_every_way_to_end_is_counted_in_every_report():
     ]
     made = Answers.of(Answer(task.id, *end) for task, end in zip(TASKS, ended, strict=False))
     scores, comparison = score(TASKS[:8], made), compare(TASKS[:8], {"it": made})
-    assert scores.counts == Counts(missing=2, failed=1, refused=1, cut_off=2, empty=2, untagged=1)
-    assert "2 missing, 1 failed, 1 refused, 2 cut off, 2 empty, 1 untagged" in str(scores)
-    assert ["it", "2", "1", "1", "2", "2", "1"] in [line.split() for line in str(comparison).splitlines()]
+    assert scores.counts == Counts(missing=2, failed=1, refused=1, cut_off=2, empty=2, left=0, untagged=1)
+    assert "2 missing, 1 failed, 1 refused, 2 cut off, 2 empty, 0 left, 1 untagged" in str(scores)
+    assert ["it", "2", "1", "1", "2", "2", "0", "1"] in [line.split() for line in str(comparison).splitlines()]
     assert comparison.to_dict()["systems"]["it"]["cut_off"] == scores.to_dict()["cut_off"] == 2
 
 
@@ -207,3 +208,14 @@ def test_answers_to_another_release_are_neither_added_to_nor_scored(bench):
     assert old in bench.cli(*command, ok=False).stderr
     assert f"--release {old}" in bench.cli("score", "chiron", "a.jsonl", ok=False).stderr
     assert bench.json("score", "chiron", "a.jsonl", "--release", old)["missing"] == 0
+
+
+def test_answers_that_only_end_the_conversation_are_counted(sample):
+    config, told = sample.folder / "nextturn.toml", []
+    outputs = cycle(
+        [" [End of conversation]\n", "<comment>[end of conversation]</comment>", "Why [end of conversation]?"]
+    )
+    given = generate("turns", lambda all: [next(outputs) for _ in all], limit=3, config=config, progress=told.append)
+    assert api.score("turns", given, config=config).counts.left == 2 and told[0].startswith(
+        "2 are [end of conversation]"
+    )
