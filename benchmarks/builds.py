@@ -30,6 +30,7 @@ def arguments(description):
     parser.add_argument("--tokenizer", default="openai-community/gpt2")
     parser.add_argument("--chats", help="a Community Alignment CSV, in place of a generated one")
     parser.add_argument("--forum", help="a Winning Arguments zip, in place of a generated one")
+    parser.add_argument("--turns", type=lambda name: Path(name).resolve(), help="a file of real chats, for turns")
     parser.add_argument("--scale", type=float, default=1.0)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--repeats", type=int, default=3)
@@ -52,12 +53,14 @@ def prepare(options):
     quoted = {name: json.dumps(str(value)) for name, value in (sources | {"tokenizer": options.tokenizer}).items()}
     settings = 'data_dir = "benchmark-data"\n[followups]\nsource = {followups}\ntokenizer = {tokenizer}\n'
     settings += "[chiron]\nsource = {chiron}\n"
+    if options.turns:
+        quoted["turns"], settings = json.dumps(str(options.turns)), settings + "[turns]\nsource = {turns}\n"
     (options.folder / "benchmark.toml").write_text(settings.format(**quoted))
     return sources
 
 
-def timer(options):
-    environment = {"NEXTTURN_CONFIG": str(options.folder / "benchmark.toml")}
+def timer(options, settings="benchmark.toml"):
+    environment = {"NEXTTURN_CONFIG": str(options.folder / settings)}
     return partial(measure, folder=options.folder, repeats=options.repeats, environment=environment)
 
 

@@ -1,14 +1,19 @@
-"""Every command on a built project, and a cold build from each source format."""
+"""Every command and Python function on the samples and on large releases, and a cold build from each source format."""
 
 import csv
 import json
 import sys
 import zipfile
+from collections import defaultdict
+from subprocess import run
 
+import nextturn_assets as nextturn
 from benchmarks import layouts
 from benchmarks.builds import arguments, emptier, prepare, timer
 from benchmarks.inputs import TURNS
-from benchmarks.measure import row
+from benchmarks.measure import ENVIRONMENT, row
+
+DATASETS = ("turns", "followups", "chiron")
 
 
 def conversations_in(source):
@@ -24,6 +29,50 @@ def conversations_in(source):
                 yield record["conversation_id"], said[: [*said, ""].index("")]
 
 
+def commands_for(dataset, id, data):
+    """In an order in which each finds the files that it reads."""
+    split, answers = {"followups": "source_examples"}.get(dataset, "train"), f"{data}/{dataset}-answers.jsonl"
+    examples, report = f"{data}/{dataset}-examples.jsonl", f"{data}/{dataset}-report.html"
+    export = f"export {dataset} --split {split}"
+    lines = {
+        "status": f"status {dataset}",
+        "why": f"why {dataset} {id}",
+        "verify": f"verify {data}/release/{dataset}",
+        "diff": f"diff {dataset}",
+        "audit": f"audit {dataset}",
+        "prompts": f"prompts {dataset}",
+        "export": export,
+        "export --format prompt-completion": f"{export} --format prompt-completion -o {examples}",
+        "audit --against": f"audit {dataset} --against {examples}",
+        "generate --baseline own-similar": f"generate {dataset} --baseline own-similar -o {answers}",
+        "score": f"score {dataset} {answers}",
+        "compare -o": f"compare {dataset} {answers} -o {report}",
+    }
+    calls = {
+        "load()": f"load({dataset!r}, {split!r})",
+        "tasks()": f"tasks({dataset!r})",
+        "score(generate())": f"score({dataset!r}, n.generate({dataset!r}, lambda all: ['Why?' for _ in all]))",
+        "compare()": f"compare({dataset!r}, [{answers!r}])",
+    }
+    return {name: ["nextturn", *line.split()] for name, line in lines.items()} | {
+        name: [sys.executable, "-c", f"import nextturn_assets as n; n.{call}"] for name, call in calls.items()
+    }
+
+
+def time_commands(timed, folder, data):
+    """Seconds and megabytes, by command and dataset."""
+    emptier(folder / data)()
+    timed(["nextturn", "build", *(f"--set={dataset}.seed=1" for dataset in DATASETS)], repeats=1)
+    timed(["nextturn", "build"], repeats=1)
+    found = defaultdict(dict)
+    for dataset in DATASETS:
+        id = nextturn.tasks(dataset, limit=1, config=timed.keywords["environment"]["NEXTTURN_CONFIG"])["id"][0]
+        for name, command in commands_for(dataset, id, data).items():
+            output = folder / command[-1] if "-o" in command else None
+            found[name][dataset] = timed(command, before=lambda file=output: file and file.unlink(missing_ok=True))
+    return found
+
+
 def main():
     options = arguments(__doc__)
     sources, timed, folder = prepare(options), timer(options), options.folder
@@ -32,7 +81,24 @@ def main():
         utterances = [json.loads(line) for line in archive.open(members["utterances.jsonl"])]
         titles = {key: meta["op-title"] for key, meta in json.load(archive.open(members["conversations.json"])).items()}
     conversations = dict(conversations_in(sources["followups"]))
-    ids = {"followups": next(iter(conversations)), "chiron": utterances[1]["id"]}
+    if not options.turns:
+        sys.exit("Name a large file of real chats with --turns.")
+
+    (sample := folder / "benchmark-sample.toml").unlink(missing_ok=True)
+    run(
+        ["nextturn", "init", "--sample", "--config", sample, "--set", "data_dir=sample-data"],
+        env=ENVIRONMENT,
+        check=True,
+    )
+    small = time_commands(timer(options, sample.name), folder, "sample-data")
+    large = time_commands(timed, folder, "benchmark-data")
+    row("Command", *DATASETS)
+    row(*["---"] * 4)
+    for name in large:
+        cells = (
+            f"{small[name][it][0]:.1f} s; {large[name][it][0]:.1f} s, {large[name][it][1]:,.0f} MB" for it in DATASETS
+        )
+        row(f"`{name}`", *cells)
 
     def show(name, command, **how):
         seconds, megabytes = timed(command, **how)
@@ -40,31 +106,14 @@ def main():
 
     row("Command", "Seconds", "Peak MB")
     row(*["---"] * 3)
-    emptier(folder / "benchmark-data")()
-    timed(["nextturn", "build", "--set", "followups.seed=1", "--set", "chiron.seed=1"], repeats=1)
-    timed(["nextturn", "build"], repeats=1)
     show('`python -c "import dagster"`', [sys.executable, "-c", "import dagster"])
     show("`demo`", ["nextturn", "demo", "benchmark-demo"], before=emptier(folder / "benchmark-demo"))
-    for line in ("--help", "status"):
+    for line in ("--help", "clean"):
         show(f"`{line}`", ["nextturn", line])
-    for dataset, split in (("followups", "source_examples"), ("chiron", "train")):
-        answers = folder / f"benchmark-{dataset}.jsonl"
-        for line in (
-            f"why {dataset} {ids[dataset]}",
-            f"verify benchmark-data/release/{dataset}",
-            f"diff {dataset}",
-            f"audit {dataset}",
-            f"prompts {dataset}",
-            f"export {dataset} --split {split}",
-            f"export {dataset} --split {split} --format chat",
-            f"generate {dataset} --baseline own-similar -o {answers.name}",
-            f"score {dataset} {answers.name}",
-        ):
-            fresh = {"before": lambda file=answers: file.unlink(missing_ok=True)} if line.startswith("generate") else {}
-            show(f"`{line}`", ["nextturn", *line.split()], **fresh)
-        load = f"import nextturn_assets as n; n.load({dataset!r}, {split!r})"
-        show(f"`load({dataset!r}, {split!r})`", [sys.executable, "-c", load])
-    show("`clean`", ["nextturn", "clean"])
+    new = folder / "benchmark-new.toml"
+    show(
+        "`init FILE`", ["nextturn", "init", options.turns, "--config", new], before=lambda: new.unlink(missing_ok=True)
+    )
 
     formats = folder / "benchmark-formats"
     formats.mkdir(exist_ok=True)

@@ -18,6 +18,10 @@ from benchmarks.measure import BIN, measure, row
 PEER = Path(__file__).with_name("usual_turns.py")
 COPIES, FEW_CHATS = 10, 200
 ENDINGS = ("", "s", "ed", "ing", "er", "ly", "ness", "ful", "less", "ment")
+OTHER_ROUTES = {
+    "Dagster": ["dagster", "asset", "materialize", "-m", "nextturn_assets.definitions", "--select", "*turns_release"],
+    "Python": ["python", "-c", "import nextturn_assets; nextturn_assets.build()"],
+}
 
 
 def stem(record):
@@ -61,11 +65,15 @@ def time_build(name, source, folder, repeats):
     project = folder / name
     shutil.rmtree(project, ignore_errors=True)
     project.mkdir()
+    shutil.copy(PEER.parent.parent / "dagster.yaml", project)
     subprocess.run([BIN / "nextturn", "init", source], cwd=project, check=True, stdout=subprocess.DEVNULL)
 
     def cold():
         shutil.rmtree(project / "data", ignore_errors=True)
 
+    for route, command in OTHER_ROUTES.items() if repeats > 1 else ():
+        seconds, megabytes = measure(command, project, before=cold, repeats=repeats)
+        row(f"turns, {name}, through {route}", seconds, round(megabytes), "")
     seconds, megabytes = measure([BIN / "nextturn", "build"], project, before=cold, repeats=repeats)
     files = (project / "data/release/turns/data").glob("*.parquet")
     tasks = [turns for file in files for turns in pq.read_table(file, columns=["task_turns"])[0].to_pylist()]
