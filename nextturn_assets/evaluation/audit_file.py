@@ -38,10 +38,14 @@ class TrainingFile:
             raise NextturnError(f"{self.path.name} holds no text to search. If it has token ids, audit their text.")
 
     def _strings(self) -> Iterator[tuple[str, str]]:
+        """Examples from one conversation repeat its messages, and only the first to have one would be named."""
+        before: set[str] = set()
         for name, records in records_in(self.path):
             for record in records:
                 self.records[name] += 1
-                yield from ((f"{name}, record {self.records[name]}", text) for text in _strings_in(record))
+                id, texts = f"{name}, record {self.records[name]}", list(_strings_in(record))
+                yield from ((id, whole_characters(text)) for text in texts if text not in before)
+                before = set(texts)
 
     def _stretches(self) -> Iterator[tuple[str, str]]:
         """Whole lines. Each stretch starts with the last words of the one before, so that no run is cut."""
@@ -75,7 +79,7 @@ def _strings_in(record: object) -> Iterator[str]:
         if isinstance(value, bytes):
             value = value.decode(errors="replace")
         if isinstance(value, str):
-            yield whole_characters(value)
+            yield value
             # A cell may hold a list of messages as text, whose escapes would otherwise run into the words.
             with suppress(ValueError, RecursionError):
                 pending += [inner] if isinstance(inner := unpacked(value), list | dict) else []
