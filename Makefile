@@ -10,7 +10,7 @@ demo: .venv/.base
 	$(BIN)/nextturn demo
 
 test: .venv/.dev
-	$(BIN)/pytest -n auto -m "not heavy"
+	$(BIN)/pytest -n auto --dist worksteal -m "not heavy"
 
 # Also needs Chromium on the PATH, and downloads a few small models.
 test-all: .venv/.heavy

@@ -75,6 +75,7 @@ def test_killed_builds_leave_nothing_broken(tmp_path, medium):
         assert digests(bench) == digests(local)
 
 
+@pytest.mark.heavy
 def test_two_builds_at_once_compute_each_stage_once(bench, sample):
     reports = list(map(finish, [start(bench), start(bench)]))
     assert sorted(name for report in reports for name in report["computed"]) == sorted(digests(sample))

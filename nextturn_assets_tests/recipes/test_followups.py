@@ -21,7 +21,7 @@ def chat(id, followup, **more):
     return layouts.community_alignment(id, [QUESTION, ANSWER, followup])[0] | more
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.heavy)])
 def test_rows_equal_an_independent_pipeline_across_many_shards(bench, monkeypatch, seed):
     for module, name, size in (
         (pieces, "PIECE_BYTES", 1 << 19),
