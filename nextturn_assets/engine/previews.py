@@ -1,12 +1,13 @@
 """A glimpse of a stage's first rows, for the UI."""
 
 import os
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from itertools import zip_longest
 
 import pyarrow as pa
 
 ROWS = 3
-CELL_LENGTH = 40
+CELL_LENGTH = 36
 _LEAD = 10
 
 
@@ -14,6 +15,14 @@ def preview_of(table: pa.Table, private: Container[str]) -> list[dict[str, str]]
     names = [name for name in table.column_names if name not in private]
     columns = {name: _telling(list(map(_text, table[name][:ROWS].to_pylist()))) for name in names}
     return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+
+
+def stacked(preview: list[dict[str, str]]) -> Iterator[tuple[str, str]]:
+    """Each column's name and cells, on one line if they are short. Side by side, texts would not fit a laptop."""
+    for name in preview[0]:
+        cells = [row[name] for row in preview]
+        cells = cells if len(set(cells)) > 1 else cells[:1]
+        yield from zip_longest([name], [line] if len(line := " | ".join(cells)) <= CELL_LENGTH else cells, fillvalue="")
 
 
 def _text(value: object) -> str:

@@ -7,6 +7,7 @@ import dagster as dg
 from nextturn_assets.engine.cache import Chart, Record
 from nextturn_assets.engine.ledgers import explain
 from nextturn_assets.engine.plan import Plan
+from nextturn_assets.engine.previews import stacked
 from nextturn_assets.engine.settings import public_values
 from nextturn_assets.engine.stage import Stage
 from nextturn_assets.release.charts import svg
@@ -33,13 +34,9 @@ def metadata_of(plan: Plan, stage: Stage, computed: bool) -> Metadata:
         columns = [dg.TableColumn(*column) for column in record.columns.items()]
         metadata["dagster/column_schema"] = dg.TableSchema(columns)
     if record.preview:
-        # Rows stand side by side, since long texts in many columns would not fit.
-        metadata["preview"] = _table(
-            [
-                {"column": column, **{f"row {number}": row[column] for number, row in enumerate(record.preview, 1)}}
-                for column in record.preview[0]
-            ]
-        )
+        # A table's cells are shown as text, where Markdown would load a message's images and links.
+        lines = (dg.TableRecord({"column": name, "first rows": cell}) for name, cell in stacked(record.preview))
+        metadata["preview"] = dg.MetadataValue.table(list(lines))
     if record.markdown:
         metadata["summary"] = dg.MetadataValue.md(record.markdown)
     if record.unit:
@@ -59,12 +56,6 @@ def _funnel(stage: Stage, record: Record) -> Metadata:
     counts |= {f"left to {split}": count for split, count in record.set_aside.items()}
     metadata: Metadata = {f"{unit} in": sum(counts.values()), **{f"{unit} {it}": n for it, n in counts.items()}}
     if record.rejected:
-        metadata["dropped"] = _table(
-            [{"reason": it, unit: count, "because": explain(stage, it)} for it, count in record.rejected.items()]
-        )
+        lines = (f"- {n:,} of the {unit}, as `{it}`: {explain(stage, it)}" for it, n in record.rejected.items())
+        metadata["dropped"] = dg.MetadataValue.md("\n".join(lines))
     return metadata
-
-
-def _table(rows: list[dict[str, str | int]]) -> dg.TableMetadataValue:
-    """A table's cells are shown as text, where Markdown would load a message's images and links."""
-    return dg.MetadataValue.table([dg.TableRecord(dict(row)) for row in rows])

@@ -271,6 +271,9 @@ def test_materializing_validation_in_a_browser(bench):
         assert (
             page.get_by_alt_text("Conversations dropped, by reason").first.evaluate("image => image.naturalWidth") > 0
         )
+        assert page.evaluate(
+            "[...document.querySelectorAll('td td')].every(it => it.getBoundingClientRect().right <= 1440)"
+        )
         assert not [url for url in asked if "planted" in url]
 
         bench.set("followups", validation_tokens=500)

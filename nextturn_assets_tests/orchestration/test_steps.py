@@ -1,6 +1,7 @@
 """What a run shows and does, in the real Dagster within this process."""
 
 import json
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -123,14 +124,15 @@ def test_drop_counts_add_up_and_previews_are_telling_and_hold_no_names(instance)
             own = metadata[step.stage]
             assert before in (None, own[f"{step.unit} in"]), step.stage
             before = own[f"{step.unit} kept"]
-            reasons = [it.data for it in own["dropped"].records] if step.dropped else []
-            assert {it["reason"]: it[step.unit] for it in reasons} == step.dropped
-            assert all(" " in it["because"] and "{" not in it["because"] for it in reasons)
+            reasons = re.findall(
+                rf"^- (\d+) of the {step.unit}, as `(\w+)`: \w+ [^{{\n]+$", own.get("dropped", ""), re.M
+            )
+            assert {reason: int(count) for count, reason in reasons} == step.dropped
     assert metadata["chiron_users"]["comments dropped"] == 7
 
     previews = {name: [it.data for it in own["preview"].records] for name, own in metadata.items() if "preview" in own}
-    prompt = next(line for line in previews["validation"] if line["column"] == "prompt")
-    assert len(set(prompt.values())) == 4
+    first = [line["column"] for line in previews["validation"]].index("prompt")
+    assert len({line["first rows"] for line in previews["validation"][first : first + 3]}) == 3
     assert max(len(cell) for lines in previews.values() for line in lines for cell in line.values()) <= 40
     assert [row["user"] for row in sample_forum()[0] if row["user"] in json.dumps(previews)] == []
 
